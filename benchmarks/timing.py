@@ -1,0 +1,33 @@
+"""Timing contenders side by side, and printing the ratio."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass
+class Timed:
+    seconds: float = math.inf
+    answer: Any = None
+
+
+def race(*contenders: Callable[[], Any], rounds: int = 5) -> list[Timed]:
+    """Each contender's best wall time and last answer. They take turns, so that noise falls on all alike."""
+    results = [Timed() for _ in contenders]
+    for _ in range(rounds):
+        for contender, result in zip(contenders, results, strict=True):
+            result.answer = None
+            start = time.perf_counter()
+            result.answer = contender()
+            result.seconds = min(result.seconds, time.perf_counter() - start)
+    return results
+
+
+def report(workload: str, ours: Timed, rival: Timed, rival_name: str, note: str = "") -> float:
+    """Print one line, and return how many times as fast optant is."""
+    ratio = rival.seconds / ours.seconds
+    times = f"{ours.seconds:9.4g} s   {rival_name:<22}{rival.seconds:9.4g} s"
+    print(f"{workload:<38}{times}{ratio:8.2f}x  {note}".rstrip(), flush=True)
+    return ratio

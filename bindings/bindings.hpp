@@ -1,0 +1,44 @@
+// What every binding shares: array conversion, and running the core without the GIL.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <span>
+#include <stdexcept>
+
+#include "optant/support/team.hpp"
+
+namespace optant::bindings {
+
+namespace py = pybind11;
+
+// A contiguous array; any other input is converted.
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+template <class T>
+std::span<const T> view(const Array<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+// Python explains bad input to users. This guards memory against whatever slips past it.
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+// Runs work(team) without the GIL. Ctrl-C, or an exception from progress(fraction), stops it; progress may be None.
+template <class Work>
+auto run_released(int threads, const py::object& progress, Work&& work) {
+  const py::gil_scoped_release release;
+  Team team(threads, [&progress](double fraction) {
+    const py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (!progress.is_none()) progress(fraction);
+  });
+  return work(team);
+}
+
+void register_support(py::module_ module);
+
+}  // namespace optant::bindings

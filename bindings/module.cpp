@@ -1,0 +1,6 @@
+#include "bindings.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace optant::bindings;
+  register_support(module.def_submodule("support"));
+}

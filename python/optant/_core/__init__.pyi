@@ -1,0 +1,1 @@
+from optant._core import support as support

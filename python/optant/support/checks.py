@@ -1,0 +1,44 @@
+"""Checks of users' arguments, with errors that name the argument and its value."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+
+
+def whole_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> int:
+    """Return `value` as an int within [low, high]. A float with no fraction, such as 1e6, counts."""
+    number = real_number(name, value, low, high)
+    if not number.is_integer():
+        raise ValueError(f"{name} must be a whole number, not {value}")
+    return int(value) if isinstance(value, numbers.Integral) else int(number)
+
+
+def real_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """Return `value` as a finite float within [low, high]."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number = float(value)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {value}")
+    if number < low:
+        raise ValueError(f"{name} must be at least {low:,}, not {value}")
+    if number > high:
+        raise ValueError(f"{name} must be at most {high:,}, not {value}")
+    return number
+
+
+def positive_number(name: str, value: object, high: float = math.inf) -> float:
+    """Return `value` as a finite float within (0, high]."""
+    number = real_number(name, value, high=high)
+    if number <= 0:
+        raise ValueError(f"{name} must be above 0, not {value}")
+    return number
+
+
+def on_offer(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest spelling, and every name that would do."""
+    names = list(known)
+    nearest = difflib.get_close_matches(str(name), names, n=1)
+    guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    return f"{guess}The names on offer are: {', '.join(names) or 'none'}."
