@@ -1,0 +1,60 @@
+"""Means with their standard errors and intervals."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from optant.support.checks import real_number
+from optant.support.types import Array, Floats, Integers
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean of `count` independent values. One value has no standard error: it is NaN."""
+
+    mean: float
+    stderr: float
+    count: int
+
+    @classmethod
+    def of(cls, values: Array) -> "Estimate":
+        count = len(values)
+        stderr = float(np.std(values, ddof=1)) / math.sqrt(count) if count > 1 else math.nan
+        return cls(float(np.mean(values)), stderr, count)
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Student's interval: mean ± t stderr."""
+        margin = student_quantile(level, self.count) * self.stderr
+        return self.mean - margin, self.mean + margin
+
+    def __str__(self) -> str:
+        margin = self.interval()[1] - self.mean
+        if not margin > 1e-9 * abs(self.mean):
+            return f"{self.mean:,.8g}"
+        decimals = max(1 - math.floor(math.log10(margin)), 0)
+        return f"{self.mean:,.{decimals}f} ± {margin:,.{decimals}f}"
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The mean of a running total after each number of `steps`, over `count` replications."""
+
+    steps: Integers
+    mean: Floats
+    stderr: Floats
+    count: int
+
+    def band(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Student's interval at each step."""
+        margin = student_quantile(level, self.count) * self.stderr
+        return self.mean - margin, self.mean + margin
+
+
+def student_quantile(level: float, count: int) -> float:
+    """The half-width, in standard errors, of a two-sided interval for the mean of `count` values."""
+    from scipy.special import stdtrit
+
+    if not 0 < real_number("level", level) < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
+    return float(stdtrit(count - 1, (1 + level) / 2)) if count > 1 else math.nan

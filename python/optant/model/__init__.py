@@ -1,0 +1,1 @@
+"""Stating a problem and its policies."""

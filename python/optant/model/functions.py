@@ -1,0 +1,129 @@
+"""Calling a user's NumPy function with the values that it names."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from optant.support.checks import on_offer
+from optant.support.types import Array
+
+_NUMPY_WAY = (
+    "It is called on a batch of rows at once, so write np.minimum(a, b) for min(a, b) or np.min([a, b]), "
+    "np.where(test, a, b) for `if`, & and | for `and` and `or`, np.exp for math.exp, and give sums an axis."
+)
+_ONE_ROW_ERRORS = ("truth value of an array", "can be converted to Python scalars", "inhomogeneous shape")
+
+
+class NamedFunction:
+    """A user's function, called with just the values that its arguments name.
+
+    An argument with a default may have a name that is not on offer, and `**rest` takes every name.
+    `label` says what the function is in messages, as in "the loss".
+    """
+
+    def __init__(self, function: Callable[..., Any], label: str, offered: Iterable[str], copies: bool = False) -> None:
+        if not callable(function):
+            raise TypeError(f"{label} must be a function, not {function!r}")
+        self.function = function
+        self.label = label
+        self.names = _argument_names(function, label, list(offered))
+        self._copies = copies
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        """Call it on read-only views or, if it writes into its arguments, on copies."""
+        copies = self._copies
+        try:
+            return self.function(**{name: _protected(values[name], copies) for name in self.names})
+        except Exception as error:
+            if not copies and isinstance(error, ValueError) and "read-only" in str(error):
+                self._copies = True
+                return self(values)
+            if any(text in str(error) for text in _ONE_ROW_ERRORS):
+                raise ValueError(f"{self.label} treats an array as one number. {_NUMPY_WAY}") from error
+            error.add_note(f"This happened in {self.label}.")
+            raise
+
+    def probe(self, values: Mapping[str, Any], rows: int, constants: Collection[str] = ()) -> None:
+        """Raise if one of `rows` rows gets another answer alone than in the batch.
+
+        Each value is an array with one entry per row, or a dict of such arrays, unless `constants` names it.
+        The caller checks the shape of the answer.
+        """
+        batch = {name: values[name] for name in self.names if name not in constants}
+        if rows < 2 or not batch:
+            return
+        with np.errstate(all="ignore"):
+            together = _parts(self(values))
+            for row in _telling_rows([*_parts(batch), *together], rows):
+                alone = _parts(self({**values, **_take(batch, row)}))
+                for whole, single in zip(together, alone, strict=False):
+                    self._compare(whole, single, row, rows)
+
+    def _compare(self, whole: Array, single: Array, row: int, rows: int) -> None:
+        in_batch = whole[row] if whole.shape[:1] == (rows,) and whole.shape != single.shape else whole
+        if in_batch.size == single.size and not _agree(np.ravel(in_batch), single.ravel(), whole):
+            raise ValueError(
+                f"{self.label} mixes rows, or draws its own random numbers: row {row} gives {single.squeeze()} "
+                f"alone but {in_batch} in a batch. {_NUMPY_WAY}"
+            )
+
+
+def _argument_names(function: Callable[..., Any], label: str, offered: list[str]) -> tuple[str, ...]:
+    bound = function.keywords if isinstance(function, functools.partial) else {}
+    names = []
+    for name, argument in inspect.signature(function).parameters.items():
+        if argument.kind is argument.VAR_KEYWORD:
+            names += [other for other in offered if other not in names and other not in bound]
+        elif argument.kind in (argument.POSITIONAL_ONLY, argument.VAR_POSITIONAL):
+            raise TypeError(f"{label} must take its arguments by name, and {name!r} is positional: wrap it in a lambda")
+        elif name in offered and name not in bound:
+            names.append(name)
+        elif argument.default is argument.empty:
+            raise ValueError(f"{label} names {name!r}, which it cannot be given. {on_offer(name, offered)}")
+    return tuple(names)
+
+
+def _protected(value: Any, copies: bool) -> Any:
+    if isinstance(value, np.ndarray):
+        if copies:
+            return value.copy()
+        view = value.view()
+        view.setflags(write=False)
+        return view
+    if type(value) is dict:
+        return {name: _protected(item, copies) for name, item in value.items()}
+    return value
+
+
+def _parts(value: Any) -> list[Array]:
+    if isinstance(value, Mapping):
+        return [part for item in value.values() for part in _parts(item)]
+    return [np.asarray(value)]
+
+
+def _take(value: Any, row: int) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _take(item, row) for name, item in value.items()}
+    return value[row : row + 1]
+
+
+def _telling_rows(arrays: list[Array], rows: int) -> list[int]:
+    """Mixing shows at the extremes: a batch's minimum is right for at most some of them."""
+    chosen = {0, rows // 2}
+    for array in arrays:
+        if array.shape[:1] == (rows,) and array.size and array.dtype.kind in "biuf":
+            width = array.size // rows
+            chosen |= {int(array.argmin()) // width, int(array.argmax()) // width}
+    return sorted(chosen)
+
+
+def _agree(first: Array, second: Array, whole: Array) -> bool:
+    same = (first == second) | ((first != first) & (second != second))
+    if same.all() or whole.dtype.kind != "f" or second.dtype.kind not in "biuf":
+        return bool(same.all())
+    # A matrix product rounds differently for one row than for many.
+    tolerance = np.finfo(whole.dtype).eps ** 0.6 * np.abs(whole[np.isfinite(whole)]).max(initial=0)
+    return bool((same | (np.abs(first - second) <= tolerance)).all())

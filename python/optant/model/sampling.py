@@ -1,0 +1,208 @@
+"""Users' distributions, drawn with keyed random numbers."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from optant._core.support import Draws, Table
+from optant.support.types import Array, Floats
+
+# A table leaves out at most this chance on each side; no simulation is long enough to miss it.
+_TABLE_TAIL = 1e-14
+_TABLE_LIMIT = 2**18
+
+# Standard members of SciPy's families, from their shape parameters. The others go through the slow `ppf`.
+_NATIVE: dict[str, Callable[..., Array]] = {
+    "norm": lambda draws: draws.normal(),
+    "uniform": lambda draws: draws.uniform(),
+    "expon": lambda draws: -np.log1p(-draws.uniform()),
+    "lognorm": lambda draws, s: np.exp(s * draws.normal()),
+    "weibull_min": lambda draws, c: (-np.log1p(-draws.uniform())) ** (1 / c),
+    "gamma": lambda draws, a: draws.gamma(a),
+    "beta": lambda draws, a, b: draws.beta(a, b),
+    "bernoulli": lambda draws, p: (draws.uniform() < p).astype(np.int64),
+    "poisson": lambda draws, mu: draws.poisson(mu),
+    "binom": lambda draws, n, p: draws.binomial(n, p),
+}
+
+
+class Distribution(ABC):
+    """Something to draw from. `shape` is the shape of one draw."""
+
+    shape: tuple[int, ...]
+
+    @abstractmethod
+    def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
+        """An array (count, *shape) for the replications from `first` on.
+
+        A `shape` other than the distribution's own asks for independent copies, as NumPy's broadcasting would.
+        """
+
+
+class Outcomes(Distribution):
+    """Finitely many outcomes, the rows of `values`, with their chances."""
+
+    def __init__(self, values: Array, chances: Floats) -> None:
+        self.values = values
+        self.chances = chances / chances.sum()
+        self.shape = values.shape[1:]
+        self._table = Table(self.chances)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Outcomes, (self.values, self.chances)
+
+    def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
+        copies = () if shape is None else shape[: len(shape) - len(self.shape)]
+        positions = Draws(key, first, step, count, int(np.prod(copies)) if copies else 1).positions(self._table)
+        return self.values.take(positions.reshape(count, *copies), axis=0)
+
+
+class Family(Distribution):
+    """loc + scale * X, where X is one of SciPy's univariate distributions with the shape parameters `shapes`.
+
+    The parameters are arrays. With `per_row`, their first axis runs over replications.
+    """
+
+    def __init__(self, standard: Any, shapes: list[Array], loc: Array, scale: Array, per_row: bool = False) -> None:
+        self.standard = standard
+        self.shapes = shapes
+        self.loc = loc
+        self.scale = scale
+        self.discrete = hasattr(standard, "pmf")
+        together = np.broadcast_shapes(np.shape(standard.support(*shapes)[0]), loc.shape, scale.shape)
+        self.shape = together[1:] if per_row else together
+
+    def valid(self) -> Array:
+        """Where the parameters make a distribution. A scale of zero makes a constant."""
+        finite = np.isfinite(sum(self.shapes, self.loc + self.scale)) if self.native else np.isfinite(self.loc)
+        return np.asarray(finite & (self.scale >= 0) & ~np.isnan(self.standard.support(*self.shapes)[0]))
+
+    @property
+    def native(self) -> Callable[..., Array] | None:
+        from_scipy = type(self.standard).__module__.startswith("scipy.")
+        return _NATIVE.get(type(self.standard).__name__.removesuffix("_gen")) if from_scipy else None
+
+    def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
+        full = (count, *(self.shape if shape is None else shape))
+        draws = Draws(key, first, step, count, int(np.prod(full[1:])))
+        if native := self.native:
+            standard = native(draws, *(np.broadcast_to(value, full).ravel() for value in self.shapes)).reshape(full)
+        else:
+            standard = self.standard.ppf(draws.uniform().reshape(full), *self.shapes)
+        if self.discrete:
+            return np.asarray(standard.astype(np.int64, copy=False) + self.loc)
+        standard *= self.scale
+        standard += self.loc
+        return np.asarray(standard)
+
+    def tabulated(self) -> Distribution:
+        """The same distribution as a table, if it is discrete, scalar and not too wide."""
+        if not self.discrete or self.shape:
+            return self
+        middle = int(self.standard.ppf(0.5, *self.shapes))
+        reach = 64
+        while reach < _TABLE_LIMIT:
+            outcomes = np.arange(middle - reach, middle + reach + 1)
+            chances = self.standard.pmf(outcomes, *self.shapes)
+            outside = self.standard.cdf(outcomes[0] - 1, *self.shapes) + self.standard.sf(outcomes[-1], *self.shapes)
+            if outside < _TABLE_TAIL:
+                kept = chances > _TABLE_TAIL / len(chances)
+                return Outcomes(outcomes[kept] + self.loc, chances[kept])
+            reach *= 4
+        return self
+
+
+class Joint(Distribution):
+    """One of SciPy's multivariate distributions. Its draws are keyed by block, not by replication."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self.shape = np.shape(source.rvs(size=2, random_state=0))[1:]
+
+    def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
+        drawn = self.source.rvs(size=count, random_state=keyed_generator(key, first, step))
+        return np.reshape(drawn, (count, *(self.shape if shape is None else shape)))
+
+
+class _RandomVariable:
+    """SciPy's newer interface, `stats.Normal(mu=, sigma=)`, under the older one's names."""
+
+    def __init__(self, variable: Any) -> None:
+        self.support, self.cdf, self.sf = variable.support, variable.cdf, variable.ccdf
+        self.ppf, self.isf = variable.icdf, variable.iccdf
+        if hasattr(variable, "pmf") and np.all(variable.pmf(variable.median()) > 0):
+            self.pmf = variable.pmf
+
+
+def keyed_generator(key: int, first: int, step: int) -> np.random.Generator:
+    """A NumPy generator for the block that begins with replication `first`, at one step."""
+    return np.random.Generator(np.random.Philox(key=key, counter=[0, 0, step, first]))
+
+
+def is_distribution(source: object) -> bool:
+    return hasattr(source, "rvs") or hasattr(source, "icdf")
+
+
+def as_distribution(source: Any, label: str) -> Distribution:
+    """Read a SciPy distribution, an array whose rows are resampled, or a constant."""
+    if not is_distribution(source):
+        return _resampled(source, label)
+    if hasattr(getattr(source, "dist", source), "xk"):
+        listed = getattr(source, "dist", source)
+        return Outcomes(listed.xk + (as_family(source, label).loc if listed is not source else 0), listed.pk)
+    if not hasattr(source, "ppf") and not hasattr(source, "icdf"):
+        return Joint(source)
+    family = as_family(source, label)
+    if not family.valid().all():
+        raise ValueError(f"{label} has invalid parameters: {describe(source)}")
+    return family.tabulated()
+
+
+def as_family(source: Any, label: str, per_row: bool = False) -> Family:
+    """Read a univariate SciPy distribution, without checking its parameters."""
+    if hasattr(source, "icdf"):
+        return Family(_RandomVariable(source), [], np.array(0), np.array(1), per_row)
+    if not hasattr(source, "ppf"):
+        raise TypeError(f"{label} must be a univariate SciPy distribution, such as stats.poisson(5), not {source!r}")
+    if not hasattr(source, "dist"):
+        if source.numargs:
+            raise TypeError(f"{label} lacks its parameters: write stats.{source.name}({source.shapes})")
+        source = source()
+    shape_names = _shape_names(source.dist.shapes)
+    given = {"loc": 0, "scale": 1} | dict(zip([*shape_names, "loc", "scale"], source.args, strict=False)) | source.kwds
+    shapes = [np.asarray(given[name], dtype=float) for name in shape_names]
+    return Family(source.dist, shapes, np.asarray(given["loc"]), np.asarray(given["scale"]), per_row)
+
+
+def describe(source: Any) -> str:
+    if not hasattr(source, "dist"):
+        return str(source)
+    arguments = [*map(str, source.args), *(f"{name}={value}" for name, value in source.kwds.items())]
+    return f"{source.dist.name}({', '.join(arguments)})"
+
+
+@functools.cache
+def _shape_names(shapes: str | None) -> list[str]:
+    return (shapes or "").replace(",", " ").split()
+
+
+def _resampled(source: Any, label: str) -> Outcomes:
+    values = np.array(source, ndmin=1)
+    if values.dtype.kind == "O" and all(isinstance(value, str) for value in values.flat):
+        values = values.astype(str)
+    if values.dtype.kind not in "biufU" or values.size == 0:
+        raise TypeError(f"{label} must be a SciPy distribution or an array of values to resample, not {source!r}")
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        row = np.argwhere(~np.isfinite(values))[0][0]
+        raise ValueError(f"{label} holds {values[row]} at position {row}")
+    distinct, counts = np.unique(widened(values), axis=0, return_counts=True)
+    return Outcomes(distinct, counts.astype(float))
+
+
+def widened(values: Array) -> Array:
+    """Numbers in 64 bits, since arithmetic on narrow or unsigned ones wraps round silently."""
+    kind = values.dtype.kind
+    return values.astype(np.float64 if kind == "f" else np.int64, copy=False) if kind in "iuf" else values
