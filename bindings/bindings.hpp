@@ -40,5 +40,6 @@ auto run_released(int threads, const py::object& progress, Work&& work) {
 }
 
 void register_support(py::module_ module);
+void register_dp(py::module_ module);
 
 }  // namespace optant::bindings

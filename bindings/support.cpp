@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings.hpp"
+#include "optant/support/moments.hpp"
 #include "optant/support/samplers.hpp"
 #include "optant/support/simd.hpp"
 
@@ -28,6 +29,10 @@ void register_support(py::module_ module) {
 
   module.def("simd_levels", &simd::supported_levels);
   module.def("use_simd_level", &simd::use_level);
+  module.def("moments", [](Doubles sample) {
+    const auto [mean, squares] = moments_of(view(sample));
+    return std::pair(mean, squares);
+  });
 
   py::class_<random::Table>(module, "Table").def(py::init([](Doubles weights) {
     return random::Table(view(weights));

@@ -5,18 +5,39 @@ from typing import TYPE_CHECKING
 from optant.support.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from optant.dp.solution import Solution as Solution
+    from optant.dp.solver import solve as solve
     from optant.experiments.comparison import Comparison as Comparison
+    from optant.experiments.estimates import Estimate as Estimate
     from optant.experiments.runs import Runs as Runs
     from optant.experiments.simulation import compare as compare
     from optant.experiments.simulation import simulate as simulate
+    from optant.model.markov import Markov as Markov
+    from optant.model.policies import Policy as Policy
+    from optant.model.policies import Rule as Rule
+    from optant.model.problem import Problem as Problem
+    from optant.model.spaces import Choice as Choice
+    from optant.model.spaces import Integer as Integer
+    from optant.model.spaces import Real as Real
 
 _MODULES = {
+    "Choice": "model.spaces",
     "Comparison": "experiments.comparison",
+    "Estimate": "experiments.estimates",
+    "Integer": "model.spaces",
+    "Markov": "model.markov",
+    "Policy": "model.policies",
+    "Problem": "model.problem",
+    "Real": "model.spaces",
+    "Rule": "model.policies",
     "Runs": "experiments.runs",
+    "Solution": "dp.solution",
     "bandits": "bandits",
     "beliefs": "beliefs",
     "compare": "experiments.simulation",
+    "dp": "dp",
     "simulate": "experiments.simulation",
+    "solve": "dp.solver",
     "supervised": "supervised",
 }
 __all__ = list(_MODULES)

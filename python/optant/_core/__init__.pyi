@@ -1,1 +1,2 @@
+from optant._core import dp as dp
 from optant._core import support as support

@@ -9,13 +9,20 @@ from optant.support.checks import real_number
 from optant.support.types import Array, Floats, Integers
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A mean of `count` independent values. One value has no standard error: it is NaN."""
+class Estimate(float):
+    """A mean of `count` independent values: a float that knows its standard error, which for one value is NaN."""
 
-    mean: float
     stderr: float
     count: int
+
+    def __new__(cls, mean: float, stderr: float = math.nan, count: int = 1) -> "Estimate":
+        estimate = super().__new__(cls, mean)
+        estimate.stderr, estimate.count = stderr, count
+        return estimate
+
+    @property
+    def mean(self) -> float:
+        return float(self)
 
     @classmethod
     def of(cls, values: Array) -> "Estimate":
@@ -28,7 +35,8 @@ class Estimate:
         margin = student_quantile(level, self.count) * self.stderr
         return self.mean - margin, self.mean + margin
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
+        """The mean, and the half-width of its 95% interval."""
         margin = self.interval()[1] - self.mean
         if not margin > 1e-9 * abs(self.mean):
             return f"{self.mean:,.8g}"

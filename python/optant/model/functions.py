@@ -46,19 +46,26 @@ class NamedFunction:
             error.add_note(f"This happened in {self.label}.")
             raise
 
-    def probe(self, values: Mapping[str, Any], rows: int, constants: Collection[str] = ()) -> None:
+    def probe(
+        self,
+        values: Mapping[str, Any],
+        rows: int,
+        constants: Collection[str] = (),
+        read: Callable[[Any], Any] | None = None,
+    ) -> None:
         """Raise if one of `rows` rows gets another answer alone than in the batch.
 
         Each value is an array with one entry per row, or a dict of such arrays, unless `constants` names it.
-        The caller checks the shape of the answer.
+        `read` turns an answer into arrays, if it is something else. The caller checks their shapes.
         """
         batch = {name: values[name] for name in self.names if name not in constants}
         if rows < 2 or not batch:
             return
+        read = read or (lambda answer: answer)
         with np.errstate(all="ignore"):
-            together = _parts(self(values))
+            together = _parts(read(self(values)))
             for row in _telling_rows([*_parts(batch), *together], rows):
-                alone = _parts(self({**values, **_take(batch, row)}))
+                alone = _parts(read(self({**values, **_take(batch, row)})))
                 for whole, single in zip(together, alone, strict=False):
                     self._compare(whole, single, row, rows)
 

@@ -72,13 +72,18 @@ class Family(Distribution):
         self.loc = loc
         self.scale = scale
         self.discrete = hasattr(standard, "pmf")
-        together = np.broadcast_shapes(np.shape(standard.support(*shapes)[0]), loc.shape, scale.shape)
-        self.shape = together[1:] if per_row else together
+        self._lowest = np.asarray(standard.support(*shapes)[0])
+        self.batch_shape = np.broadcast_shapes(self._lowest.shape, *(value.shape for value in self.parameters))
+        self.shape = self.batch_shape[1:] if per_row else self.batch_shape
+
+    @property
+    def parameters(self) -> list[Array]:
+        return [*self.shapes, self.loc, self.scale]
 
     def valid(self) -> Array:
         """Where the parameters make a distribution. A scale of zero makes a constant."""
         finite = np.isfinite(sum(self.shapes, self.loc + self.scale)) if self.native else np.isfinite(self.loc)
-        return np.asarray(finite & (self.scale >= 0) & ~np.isnan(self.standard.support(*self.shapes)[0]))
+        return np.asarray(finite & (self.scale >= 0) & ~np.isnan(self._lowest))
 
     @property
     def native(self) -> Callable[..., Array] | None:

@@ -1,0 +1,107 @@
+#include "optant/dp/bellman.hpp"
+
+#include <limits>
+
+namespace optant::dp {
+namespace {
+
+constexpr double forbidden = -std::numeric_limits<double>::infinity();
+
+// Lanes per unit of work, so that a model with few lines still splits between threads.
+constexpr std::size_t stretch = 2048;
+
+}  // namespace
+
+Bellman::Bellman(const Model& model)
+    : model_(model),
+      expectation_(model),
+      last_(*model.last),
+      transposed_(model.lanes() > 1 ? model.contracted.outer.size() * model.lanes() : 0),
+      best_(model.states()),
+      choices_(model.states()) {
+  for (const auto& term : model.terms) (term.wide ? wide_terms_ : narrow_terms_).push_back(term);
+}
+
+template <class Combine, class B>
+OPTANT_INLINE void Bellman::choose(const double* next, std::size_t line, const B& bundle) {
+  using V = typename B::V;
+  const std::size_t lanes = model_.lanes();
+  const double discount = model_.discount;
+  std::array<V, B::count> best, choice;
+  best.fill(simd::splat<V>(forbidden));
+  choice.fill(simd::splat<V>(double{no_decision}));
+
+  for (std::int64_t decision = 0, decisions = model_.decisions(); decision < decisions; ++decision) {
+    double shared = 0;
+    for (const auto& term : narrow_terms_) shared += term.values[term.at(line, decision)];
+    if (!(shared > forbidden)) continue;
+
+    const std::size_t row = model_.last_rows(line, decision);
+    const double* from = next + model_.last_bases(line, decision) * lanes;
+    std::array<V, B::count> value;
+    if (simd::is_scalar<V> && lanes == 1) {
+      value[0] = simd::splat<V>(last_.combine<Combine>(row, from));
+    } else {
+      value = last_.combine<Combine>(row, from, lanes, bundle);
+    }
+    for (int i = 0; i < B::count; ++i) value[i] = value[i] * discount + shared;
+    for (const auto& term : wide_terms_) {
+      const double* rewards = term.values.data() + term.at(line, decision);
+      for (int i = 0; i < B::count; ++i) value[i] += simd::load<V>(rewards + bundle.at(i));
+    }
+    for (int i = 0; i < B::count; ++i) {
+      choice[i] = value[i] > best[i] ? simd::splat<V>(static_cast<double>(decision)) : choice[i];
+      best[i] = simd::max(value[i], best[i]);
+    }
+  }
+  for (int i = 0; i < B::count; ++i) {
+    simd::store(best_.data() + line * lanes + bundle.at(i), best[i]);
+    simd::store(choices_.data() + line * lanes + bundle.at(i), choice[i]);
+  }
+}
+
+template <class Combine>
+void Bellman::back_up(std::span<const double> values, std::span<double> best, std::span<std::int32_t> choices,
+                      Team& team) {
+  const std::size_t lanes = model_.lanes();
+  const double* next = expectation_.contract<Combine>(values.data(), team);
+  if (lanes > 1) {
+    const auto [outer, by_lane] = model_.contracted;
+    in_tiles(team, outer.size(), lanes,
+             [=, outer = outer, by_lane = by_lane, to = transposed_.data()](auto row, auto lane) {
+               to[row * lanes + lane] = next[outer[row] + by_lane[lane]];
+             });
+    next = transposed_.data();
+  }
+
+  const std::size_t stretches = (lanes + stretch - 1) / stretch;
+  const double work =
+      (model_.last->mean_length() + model_.terms.size() + 4) * model_.decisions() * (lanes / stretches + 4);
+  in_ranges(team, model_.lines() * stretches, work, [&](std::size_t begin, std::size_t end, int) {
+    simd::dispatch([&]<int W>() OPTANT_KERNEL {
+      for (std::size_t item = begin; item < end; ++item) {
+        const std::size_t line = item / stretches, part = item % stretches;
+        in_bundles<double, W>(part * lanes / stretches, (part + 1) * lanes / stretches,
+                              [&](const auto& bundle) OPTANT_KERNEL { choose<Combine>(next, line, bundle); });
+      }
+    });
+  });
+
+  in_tiles(team, model_.lines(), lanes, [&, places = model_.places](std::size_t line, std::size_t lane) {
+    const auto state = places.outer[line] + places.by_lane[lane];
+    best[state] = best_[line * lanes + lane];
+    choices[state] = static_cast<std::int32_t>(choices_[line * lanes + lane]);
+  });
+}
+
+void Bellman::improve(std::span<const double> values, std::span<double> best, std::span<std::int32_t> choices,
+                      Team& team) {
+  back_up<Mean>(values, best, choices, team);
+}
+
+void Bellman::trace(std::span<const double> labels, std::span<double> best, std::span<std::int32_t> choices,
+                    Team& team) {
+  back_up<Largest>(labels, best, choices, team);
+}
+
+}  // namespace optant::dp

@@ -1,0 +1,45 @@
+// The Bellman operator of a factored model.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "optant/dp/expectation.hpp"
+#include "optant/dp/model.hpp"
+
+namespace optant::dp {
+
+inline constexpr std::int32_t no_decision = -1;
+
+class Bellman {
+ public:
+  explicit Bellman(const Model& model);
+
+  // best(s) = max over a of reward(s, a) + discount * E values(s'), and the first decision that attains it.
+  // A state with no allowed decision gets minus infinity and `no_decision`.
+  void improve(std::span<const double> values, std::span<double> best, std::span<std::int32_t> choices, Team& team);
+
+  // The same with the largest successor in place of their mean. With rewards of zero and no discount, this carries
+  // labels one step back along every path that can happen.
+  void trace(std::span<const double> labels, std::span<double> best, std::span<std::int32_t> choices, Team& team);
+
+ private:
+  template <class Combine>
+  void back_up(std::span<const double> values, std::span<double> best, std::span<std::int32_t> choices, Team& team);
+  template <class Combine, class B>
+  OPTANT_INLINE void choose(const double* next, std::size_t line, const B& bundle);
+
+  const Model& model_;
+  Expectation<double> expectation_;
+  Rows<double> last_;
+  std::vector<Term> narrow_terms_;
+  std::vector<Term> wide_terms_;
+
+  // All by line or row, then lane.
+  std::vector<double> transposed_;
+  std::vector<double> best_;
+  std::vector<double> choices_;
+};
+
+}  // namespace optant::dp

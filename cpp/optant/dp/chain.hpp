@@ -1,0 +1,43 @@
+// The Markov chain of one policy on a factored model.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "optant/dp/expectation.hpp"
+#include "optant/dp/model.hpp"
+
+namespace optant::dp {
+
+// T is double, or float where only a correction is wanted.
+template <class T>
+class Chain {
+ public:
+  explicit Chain(const Model& model);
+
+  // Takes a decision per state. A state with a negative one has no successor.
+  void follow(std::span<const std::int32_t> choices, Team& team);
+
+  // out = rewards + discount * P values.
+  void step(const T* rewards, const T* values, T* out, Team& team);
+
+ private:
+  void step_pairs(const T* rewards, const T* next, T* out, std::size_t begin, std::size_t end) const;
+  void step_rows(const T* rewards, const T* next, T* out, std::size_t begin, std::size_t end) const;
+
+  const Model& model_;
+  Expectation<T> expectation_;
+  Rows<T> last_;
+
+  // A deterministic move lands between two neighbours. That common case keeps two weights a state and has no branch.
+  const bool in_pairs_;
+  std::vector<std::int32_t> bases_;
+  std::vector<std::int32_t> rows_;
+  std::vector<T> pair_weights_;
+};
+
+extern template class Chain<float>;
+extern template class Chain<double>;
+
+}  // namespace optant::dp

@@ -1,0 +1,72 @@
+// How the solver's loops are cut up, for threads and for SIMD lanes.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "optant/support/simd.hpp"
+#include "optant/support/team.hpp"
+
+namespace optant::dp {
+
+// Calls body(begin, end, worker) on ranges of `items`, each item costing about `work` vector multiply-adds.
+// A loop too short to repay a second core's cold cache is one range, which runs inline.
+template <class Body>
+void in_ranges(Team& team, std::size_t items, double work, Body body) {
+  constexpr double range_work = 2.5e5;
+  const auto size = static_cast<std::size_t>(std::max(range_work / std::max(work, 1.0), 1.0));
+  const std::size_t ranges = std::max<std::size_t>(items / size, 1);
+  team.for_each(ranges, [&](std::size_t range, int worker) {
+    body(range * items / ranges, (range + 1) * items / ranges, worker);
+  });
+}
+
+// Calls visit(outer, lane) on every entry of a table, in tiles small enough to transpose in cache.
+template <class Visit>
+void in_tiles(Team& team, std::size_t outers, std::size_t lanes, Visit visit) {
+  constexpr std::size_t tall = 256, wide = 16;
+  const std::size_t stack = (outers + tall - 1) / tall;
+  const double work = 8.0 * std::min(tall, outers) * std::min(wide, lanes);
+  in_ranges(team, stack * ((lanes + wide - 1) / wide), work, [&](std::size_t begin, std::size_t end, int) {
+    for (std::size_t tile = begin; tile < end; ++tile) {
+      const std::size_t top = tile % stack * tall, left = tile / stack * wide;
+      const std::size_t bottom = std::min(top + tall, outers), right = std::min(left + wide, lanes);
+      for (std::size_t outer = top; outer < bottom; ++outer) {
+        for (std::size_t lane = left; lane < right; ++lane) visit(outer, lane);
+      }
+    }
+  });
+}
+
+// Up to four vectors of a run, worked on together so that their additions overlap.
+template <class Lanes, int Count, std::size_t Width>
+struct Bundle {
+  using V = Lanes;
+  static constexpr int count = Count;
+  std::size_t first;
+  std::size_t last;  // a run's last vector moves back to end with it, and repeats a few entries
+
+  std::size_t at(int vector) const { return vector == Count - 1 ? last : first + vector * Width; }
+};
+
+// Calls body(bundle) to cover [begin, end) of an array of T.
+template <class T, int W, class Body>
+OPTANT_INLINE void in_bundles(std::size_t begin, std::size_t end, Body body) {
+  constexpr std::size_t width = W * sizeof(double) / sizeof(T);
+  using V = simd::Vector<T, width>;
+  std::size_t at = begin;
+  if (end - begin < width) {
+    for (; at < end; ++at) body(Bundle<T, 1, 1>{at, at});
+    return;
+  }
+  for (; at + 3 * width < end; at += 4 * width) body(Bundle<V, 4, width>{at, std::min(at + 3 * width, end - width)});
+  if (at + 2 * width < end) {
+    body(Bundle<V, 3, width>{at, end - width});
+  } else if (at + width < end) {
+    body(Bundle<V, 2, width>{at, end - width});
+  } else if (at < end) {
+    body(Bundle<V, 1, width>{at, end - width});
+  }
+}
+
+}  // namespace optant::dp

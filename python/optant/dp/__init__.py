@@ -1,0 +1,1 @@
+"""Exact solutions of problems on a grid, by dynamic programming."""

@@ -1,0 +1,181 @@
+"""Evaluating a step's quantities over a mesh and over every outcome of the noise behind them."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from optant.dp.cells import NoisePoints, cells_of, continuous_components
+from optant.dp.mesh import Mesh, Shape, as_rows, joint_shape, pieces
+from optant.model.dynamics import Dynamics
+from optant.model.quantities import BatchFunction, Fixed, Formula, MarkovMove, Random
+from optant.support.progress import Report
+from optant.support.threads import map_in_order
+from optant.support.types import Array, Floats
+
+T = TypeVar("T")
+
+# Rows per call of a user's function: enough to hide Python's overhead, and few enough to stay in cache.
+BATCH_ROWS = 2**15
+
+
+@dataclass(frozen=True)
+class Work:
+    """Where to evaluate. `wanted` marks the points of the mesh whose results matter; None is all."""
+
+    mesh: Mesh
+    t: int
+    wanted: Array | None = None
+    threads: int = 1
+    progress: Report | None = None
+
+
+class Expansion:
+    """The plan for evaluating some names from those that are `given`: an axis per noise, after the mesh's axes.
+
+    Attributes:
+        cells: About how many outcomes each point has, once `measure` has run.
+        reusable: Whether a result holds at every step.
+    """
+
+    def __init__(self, dynamics: Dynamics, names: Iterable[str], given: Sequence[str], points: NoisePoints) -> None:
+        behind = dynamics.behind(names, given)
+        self.dynamics = dynamics
+        self.sources = [name for name in given if name in behind]
+        self.steps = {name: item for name, item in dynamics.step.items() if name in behind and name not in given}
+        self.noise = [name for name, item in self.steps.items() if not isinstance(item, Formula)]
+        self.reusable = behind.isdisjoint({"t", "next_t"})
+        self.cells = 1
+        self._points = points
+        self._sharing = sum(continuous_components(item.law) for item in self.steps.values() if isinstance(item, Fixed))
+        self._fixed_cells: dict[tuple[str, int], tuple[Array, Floats]] = {}
+
+    def measure(self, work: Work) -> None:
+        """Settle the number of cells, from the mesh's corners and before anything large is built."""
+        if not self.noise:
+            return
+        corners = [slice(None, None, max(size - 1, 1)) for size in work.mesh.shape_of(self.sources)]
+        sample = self._on_piece(work, corners, lambda evaluation: evaluation, sizing=True)
+        if sample.continuous != self._sharing:
+            self._sharing = sample.continuous
+            sample = self._on_piece(work, corners, lambda evaluation: evaluation, sizing=True)
+        self.cells = sample.cells
+
+    def over(self, work: Work, reduce: Callable[["Evaluation"], T]) -> Iterator[T]:
+        """`reduce` of each piece of the mesh, in the order of a flattened array of `mesh.shape_of(self.sources)`."""
+        shape = work.mesh.shape_of(self.sources)
+        most = max(BATCH_ROWS // self.cells, 1)
+        threads = work.threads if math.prod(shape) > 16 * most else 1
+        results = map_in_order(lambda slices: self._on_piece(work, slices, reduce), pieces(shape, most), threads)
+        for done, result in enumerate(results):
+            if work.progress:
+                work.progress(min(done * most / math.prod(shape), 1))
+            yield result
+
+    def outcomes(self, name: str, quantity: Random, distribution: Any) -> tuple[Array, Floats]:
+        count, merge = self._points.count(name, self._sharing), name in self._points.named
+        if not isinstance(quantity, Fixed):
+            return cells_of(distribution, quantity.label, count, merge)
+        if (name, count) not in self._fixed_cells:
+            self._fixed_cells[name, count] = cells_of(distribution, quantity.label, count, merge)
+        return self._fixed_cells[name, count]
+
+    def _on_piece(
+        self, work: Work, slices: Sequence[slice], reduce: Callable[["Evaluation"], T], sizing: bool = False
+    ) -> T:
+        mesh = work.mesh.only(self.sources)
+        # Infeasible pairs may well give NaN, or run off the end of the user's own tables.
+        with np.errstate(all="ignore"):
+            try:
+                return reduce(Evaluation(self, mesh.piece(slices), work.t, sizing))
+            except IndexError:
+                if work.wanted is None or not work.wanted.any():
+                    raise
+                self.reusable = False
+                return reduce(Evaluation(self, mesh.piece_with_stand_ins(slices, work.wanted), work.t, sizing))
+
+
+class Evaluation:
+    """The quantities on one piece of a mesh, and the chance of each outcome.
+
+    With `sizing`, each noise keeps only its likeliest outcome, and the rest are only counted.
+    """
+
+    def __init__(self, plan: Expansion, mesh: Mesh, t: int, sizing: bool) -> None:
+        self._plan = plan
+        self._sizing = sizing
+        self._constants = plan.dynamics.constants_at(t)
+        self._mesh_shape = mesh.shape_of(mesh.arrays)
+        self._noise_shape: Shape = ()
+        self._ndim = mesh.ndim + len(plan.noise)
+        spare = (slice(None),) * mesh.ndim + (None,) * len(plan.noise)
+        self.values = {name: array[spare] for name, array in mesh.arrays.items()}
+        self.chances: Floats = np.ones((1,) * self._ndim)
+        self.cells = 1
+        self.continuous = 0
+
+        needed = plan.dynamics.behind(plan.noise) if sizing else plan.steps
+        for name, quantity in plan.steps.items():
+            if not isinstance(quantity, Formula):
+                self._branch(name, *self._outcomes(name, quantity))
+            elif name in needed:
+                self.values[name] = self.of(quantity)
+
+    def of(self, formula: Formula) -> Array:
+        """A function's values, over the axes of its own inputs."""
+        shape, answer = self._call(formula, formula.rows)
+        return answer.reshape((*shape, *answer.shape[1:]))
+
+    def table(self, array: Array) -> Array:
+        """An array as (points, outcomes, ...)."""
+        rows = as_rows(array, self._mesh_shape + self._noise_shape)
+        return rows.reshape(-1, math.prod(self._noise_shape), *rows.shape[1:])
+
+    def chance_table(self, chances: Floats) -> Floats:
+        """Chances as (points, outcomes), or as (1, outcomes) if every point has the same."""
+        shared = (1,) * len(self._mesh_shape)
+        if chances.shape[: len(shared)] == shared:
+            return as_rows(chances, shared + self._noise_shape)[None]
+        return self.table(chances)
+
+    def expected(self, array: Array, chances: Floats | None = None) -> Array:
+        """The expectation at each point. An outcome that cannot happen may be NaN."""
+        if not self._noise_shape and chances is None:
+            return self.table(array)[:, 0]
+        values, weights = self.table(array), self.chance_table(self.chances if chances is None else chances)
+        means: Floats = np.einsum("...k,...k->...", values, weights)
+        return means if np.isfinite(means).all() else np.where(weights == 0, 0, values * weights).sum(axis=1)
+
+    def _call(self, function: BatchFunction, method: Callable[[dict[str, Any], int, bool], T]) -> tuple[Shape, T]:
+        shape = joint_shape([self.values[name].shape[: self._ndim] for name in function.row_inputs], self._ndim)
+        rows = {name: as_rows(self.values[name], shape) for name in function.row_inputs}
+        return shape, method(self._constants | rows, math.prod(shape), not self._sizing)
+
+    def _outcomes(self, name: str, quantity: Random | MarkovMove) -> tuple[Shape, Array, Floats]:
+        if isinstance(quantity, MarkovMove):
+            current = self.values[quantity.variable]
+            points, chances = quantity.markov.successors(quantity.space.positions(current.ravel()))
+            return current.shape, quantity.space.grid[points], chances
+        if isinstance(quantity, Fixed):
+            shape, distribution = (1,) * self._ndim, quantity.law
+        else:
+            shape, distribution = self._call(quantity, quantity.distribution)
+        self.continuous += continuous_components(distribution)
+        return shape, *self._plan.outcomes(name, quantity, distribution)
+
+    def _branch(self, name: str, parents: Shape, values: Array, chances: Floats) -> None:
+        self.cells *= values.shape[1]
+        if self._sizing:
+            likeliest = [int(np.fmax(chances, 0).sum(axis=0).argmax())]
+            values, chances = values[:, likeliest], chances[:, likeliest]
+        axis = len(self._mesh_shape) + len(self._noise_shape)
+
+        def placed(array: Array) -> Array:
+            before = parents[:axis] if len(array) > 1 else (1,) * axis
+            return array.reshape(*before, array.shape[1], *(1,) * (self._ndim - axis - 1), *array.shape[2:])
+
+        self.values[name] = placed(values)
+        self.chances = self.chances * placed(chances)
+        self._noise_shape += (values.shape[1],)

@@ -1,0 +1,108 @@
+"""Named values that broadcast against each other, so that a function runs only over the axes that it names."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from optant.model.spaces import Space
+from optant.support.types import Array, Integers
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Each array has `ndim` shared axes, of length 1 where it does not vary, and then the axes of one value."""
+
+    arrays: Mapping[str, Array]
+    ndim: int
+
+    def shape_of(self, names: Iterable[str]) -> Shape:
+        return joint_shape([self.arrays[name].shape[: self.ndim] for name in names], self.ndim)
+
+    def only(self, names: Iterable[str]) -> "Mesh":
+        return Mesh({name: self.arrays[name] for name in names if name in self.arrays}, self.ndim)
+
+    def transposed(self, order: Sequence[int]) -> "Mesh":
+        moved = {name: array.transpose(*order, *range(self.ndim, array.ndim)) for name, array in self.arrays.items()}
+        return Mesh(moved, self.ndim)
+
+    def piece(self, slices: Sequence[slice]) -> "Mesh":
+        return Mesh({name: piece_of(array, slices) for name, array in self.arrays.items()}, self.ndim)
+
+    def piece_with_stand_ins(self, slices: Sequence[slice], wanted: Array) -> "Mesh":
+        """A piece in which a wanted point stands in for each unwanted one."""
+        flat = tuple(axis for axis, size in enumerate(self.shape_of(self.arrays)) if size == 1)
+        keep = piece_of(wanted.any(axis=flat, keepdims=True), slices)
+        stand_in = self.point(np.unravel_index(wanted.argmax(), wanted.shape))  # type: ignore[arg-type]
+        arrays = {
+            name: np.where(keep.reshape(keep.shape + (1,) * (array.ndim - self.ndim)), array, stand_in[name][0])
+            for name, array in self.piece(slices).arrays.items()
+        }
+        return Mesh(arrays, self.ndim)
+
+    def point(self, index: Sequence[int]) -> dict[str, Array]:
+        """One point's values, each as a batch of one row."""
+        piece = self.piece([slice(at, at + 1) for at in index])
+        return {name: array.reshape(1, *array.shape[self.ndim :]) for name, array in piece.arrays.items()}
+
+
+def grid_axes(spaces: Mapping[str, Space]) -> dict[str, range]:
+    """The axes of each variable in a grid: one per component."""
+    ends = list(itertools.accumulate((math.prod(space.shape) for space in spaces.values()), initial=0))
+    return {name: range(start, end) for name, (start, end) in zip(spaces, itertools.pairwise(ends), strict=True)}
+
+
+def grid_shape(spaces: Mapping[str, Space]) -> Shape:
+    return tuple(space.size or 0 for space in spaces.values() for _ in range(math.prod(space.shape)))
+
+
+def grid_mesh(spaces: Mapping[str, Space]) -> Mesh:
+    ndim = len(grid_shape(spaces))
+    arrays = {}
+    for name, axes in grid_axes(spaces).items():
+        space = spaces[name]
+        parts = [space.grid.reshape([-1 if other == axis else 1 for other in range(ndim)]) for axis in axes]
+        stacked = np.stack(np.broadcast_arrays(*parts), axis=-1) if space.shape else parts[0]
+        arrays[name] = stacked.reshape(*stacked.shape[:ndim], *space.shape)
+    return Mesh(arrays, ndim)
+
+
+def joint_shape(shapes: Iterable[Shape], ndim: int) -> Shape:
+    return tuple(map(max, zip(*shapes, (1,) * ndim, strict=True)))
+
+
+def as_rows(array: Array, shape: Shape) -> Array:
+    """An array whose first axes broadcast to `shape`, as a batch (rows, ...)."""
+    own = array.shape[len(shape) :]
+    if array.shape[: len(shape)] != shape:
+        full = np.empty((*shape, *own), array.dtype)
+        full[...] = array
+        array = full
+    return array.reshape(math.prod(shape), *own)
+
+
+def piece_of(array: Array, slices: Sequence[slice]) -> Array:
+    return array[(*(part if size > 1 else slice(None) for part, size in zip(slices, array.shape, strict=False)), ...)]
+
+
+def pieces(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
+    """Slices of at most `most` entries that cover an array in the order of its memory."""
+    cut, inner = len(shape), 1
+    while cut and inner * shape[cut - 1] <= most:
+        cut -= 1
+        inner *= shape[cut]
+    if not cut:
+        yield ()
+        return
+    step = math.ceil(shape[cut - 1] / math.ceil(shape[cut - 1] / (most // inner)))
+    for *outer, start in itertools.product(*map(range, shape[: cut - 1]), range(0, shape[cut - 1], step)):
+        yield (*(slice(at, at + 1) for at in outer), slice(start, start + step))
+
+
+def flat_places(shape: Shape) -> Integers:
+    """Each entry's place in a flattened array of this shape."""
+    return np.arange(math.prod(shape)).reshape(shape)

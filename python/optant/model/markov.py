@@ -1,0 +1,68 @@
+"""A state variable that moves by a transition matrix."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optant._core.support import Draws
+from optant.support.types import Array, Floats
+
+
+class Markov:
+    """A transition over a variable's grid: `matrix[i, j]` is the chance of moving from point i to point j.
+
+    A value between two grid points mixes their rows, and one beyond the grid takes the edge's row.
+    """
+
+    def __init__(self, matrix: ArrayLike) -> None:
+        chances = np.array(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=float)
+        if chances.ndim != 2 or chances.shape[0] != chances.shape[1] or not chances.size:
+            raise ValueError(f"a Markov matrix must be square, but its shape is {chances.shape}")
+        if not (chances >= 0).all():
+            row, column = np.argwhere(~(chances >= 0))[0]
+            raise ValueError(f"the Markov matrix holds {chances[row, column]} at [{row}, {column}], which is no chance")
+        sums = chances.sum(axis=1)
+        worst = int(np.abs(sums - 1).argmax())
+        if abs(sums[worst] - 1) > 1e-6:
+            raise ValueError(f"row {worst} of the Markov matrix sums to {sums[worst]:.8g}, not 1")
+        self.matrix: Floats = chances / sums[:, None]
+        self.matrix.setflags(write=False)
+
+    def successors(self, positions: Floats) -> tuple[Array, Floats]:
+        """The grid points that can follow each position, and their chances, along a new last axis."""
+        points, chances = self._packed_rows
+        below = positions.astype(np.intp)
+        fraction = (positions - below)[..., None]
+        if not fraction.max(initial=0) > 1e-9:
+            return points[below], chances[below]
+        above = np.minimum(below + 1, len(points) - 1)
+        return (
+            np.concatenate([points[below], points[above]], axis=-1),
+            np.concatenate([chances[below] * (1 - fraction), chances[above] * fraction], axis=-1),
+        )
+
+    def draw(self, positions: Floats, key: int, first: int, step: int) -> Array:
+        """The next grid point of each replication."""
+        points, _ = self._packed_rows
+        neighbour, successor = Draws(key, first, step, len(positions), 2).uniform().reshape(-1, 2).T
+        row = np.minimum((positions + neighbour).astype(np.intp), len(points) - 1)
+        found = np.searchsorted(self._stacked_sums, row + successor)
+        return points.take(np.clip(found, row * points.shape[1], (row + 1) * points.shape[1] - 1))
+
+    @cached_property
+    def _packed_rows(self) -> tuple[Array, Floats]:
+        """Each row's possible points, padded with its first at a chance of 0."""
+        possible = self.matrix > 0
+        points = np.argsort(~possible, axis=1, kind="stable")[:, : possible.sum(axis=1).max()]
+        chances = np.take_along_axis(self.matrix, points, axis=1)
+        return np.where(chances > 0, points, points[:, :1]), chances
+
+    @cached_property
+    def _stacked_sums(self) -> Floats:
+        """Row i's cumulative chances plus i, so that one search serves all rows."""
+        sums = np.minimum(self._packed_rows[1].cumsum(axis=1), 1)
+        return np.asarray(sums + np.arange(len(sums))[:, None]).ravel()
+
+    def __repr__(self) -> str:
+        return f"Markov({len(self.matrix)} points)"

@@ -1,0 +1,185 @@
+"""Policies: what turns a state into a decision."""
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from optant.model.functions import NamedFunction
+from optant.model.quantities import BatchFunction, Values
+from optant.model.sampling import widened
+from optant.support.checks import on_offer
+
+
+class Policy:
+    """The base of policies. One that remembers or learns is a dataclass subclass, whose fields are its settings.
+
+    Each block of replications runs on a fresh copy. Its methods take what they name, with one entry per replication:
+
+    - `start(self, n, ...)`, optional, sets up memory for `n` replications.
+    - `decide(self, ...)` returns the decisions: an array, or a dict of them if there are several.
+    - `observe(self, ...)`, optional, sees the outcome.
+
+    All may name the state, the parameters, `t`, and `rng`, a NumPy generator that the seed fixes. `observe` may also
+    name the decisions, `reward` (or `cost`), `next_<state>`, and what the problem lists as observed.
+    """
+
+    def act(self, **values: Any) -> Any:
+        """The decision for a state, or for arrays of states. Give the parameters, `t` and `rng` too, if it names them.
+
+        A policy that learns decides as it would at its start.
+        """
+        constants = {"t": 0, "rng": np.random.default_rng()} | values
+        given = {name: widened(np.asarray(value)) for name, value in values.items() if name not in ("t", "rng")}
+        lengths = {len(value) for value in given.values() if value.ndim}
+        if len(lengths) > 1:
+            raise ValueError(f"the arrays given to act differ in length: {sorted(lengths)}")
+        rows = max(lengths, default=1)
+        batch = {name: value if value.ndim else np.full(rows, value) for name, value in given.items()}
+        actor = self.actor([*values, "rng"], constants=("t", "rng"))
+        actor.start(constants | batch, rows)
+        decided = actor.decide(constants | batch, rows, probe=True)
+
+        def shaped(decision: Any) -> Any:
+            array = np.asarray(decision) if np.ndim(decision) else np.full(rows, decision)
+            return array if lengths else single(array)
+
+        return {name: shaped(part) for name, part in decided.items()} if isinstance(decided, dict) else shaped(decided)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The values that `replace` can change."""
+        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        return {field.name: getattr(self, field.name) for field in fields if field.init}
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other settings."""
+        for name in changes:
+            if name not in self.settings:
+                raise ValueError(f"{type(self).__name__} has no setting {name!r}. {on_offer(name, self.settings)}")
+        return self._with(changes) if changes else self
+
+    def _with(self, changes: dict[str, Any]) -> Self:
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+    def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> "Actor":
+        """The policy at work on one block."""
+        return Actor(self, offered, constants, observable)
+
+
+class Rule(Policy):
+    """A policy that is one NumPy function, with its own named settings.
+
+    The function may name its settings, the state, the problem's parameters, `t` and `rng`:
+
+        Rule(lambda stock, low, high: np.where(stock <= low, high - stock, 0), low=3, high=12)
+    """
+
+    def __init__(self, function: Callable[..., Any], /, **settings: Any) -> None:
+        if not callable(function):
+            raise TypeError(f"a Rule needs a function, not {function!r}")
+        arguments = inspect.signature(function).parameters
+        takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
+        for name in settings:
+            if name not in arguments and not takes_any:
+                raise ValueError(f"the rule's function does not name its setting {name!r}. {on_offer(name, arguments)}")
+        self.function = function
+        self._settings = copy.deepcopy(settings)
+        self._per_row = False
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self._settings)
+
+    def per_row(self) -> Self:
+        """The same rule, called once per replication on plain values, so it may use `if`. It is far slower."""
+        rule = copy.copy(self)
+        rule._per_row = True
+        return rule
+
+    def _with(self, changes: dict[str, Any]) -> Self:
+        rule = copy.copy(self)
+        rule._settings = self._settings | copy.deepcopy(changes)
+        return rule
+
+    def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> "Actor":
+        return _RuleActor(self.function, self._settings, self._per_row, list(offered), constants)
+
+    def __repr__(self) -> str:
+        return f"Rule({', '.join(f'{name}={value!r}' for name, value in self._settings.items())})"
+
+
+class Actor:
+    """A fresh copy of a policy, with its methods linked to the names on offer."""
+
+    names: set[str]
+    learns = False
+
+    def __init__(
+        self, policy: Policy, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()
+    ) -> None:
+        fresh, offered = copy.deepcopy(policy), list(offered)
+        if not hasattr(fresh, "decide"):
+            raise TypeError(f"{type(policy).__name__} needs a `decide` method")
+        extras = {"start": ["n"], "decide": [], "observe": list(observable)}
+        self._methods = {
+            method: NamedFunction(getattr(fresh, method), f"{type(policy).__name__}.{method}", offered + extra, True)
+            for method, extra in extras.items()
+            if hasattr(fresh, method) and (method != "observe" or extra)
+        }
+        self.names = {name for method in self._methods.values() for name in method.names}
+        self.learns = "observe" in self._methods
+
+    def start(self, values: Values, rows: int) -> None:
+        if "start" in self._methods:
+            self._methods["start"]({**values, "n": rows})
+
+    def decide(self, values: Values, rows: int, probe: bool = False) -> Any:
+        return self._methods["decide"](values)
+
+    def observe(self, values: Values) -> None:
+        self._methods["observe"](values)
+
+
+class _RuleActor(Actor):
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        settings: Mapping[str, Any],
+        per_row: bool,
+        offered: list[str],
+        constants: Collection[str],
+    ) -> None:
+        if shared := settings.keys() & offered:
+            raise ValueError(f"{min(shared)!r} is both a setting of the rule and a name in the problem: rename one")
+        self._function = BatchFunction(
+            NamedFunction(function, "the rule", [*offered, *settings]), {*constants, *settings}
+        )
+        self._settings = settings
+        self._per_row = per_row
+        self._methods = {}
+        self.names = set(self._function.inputs)
+
+    def decide(self, values: Values, rows: int, probe: bool = False) -> Any:
+        function, values = self._function, {**values, **self._settings}
+        if not self._per_row:
+            if probe and "rng" not in self.names:
+                function.probe(values, rows)
+            return function.call(values)
+        columns = {
+            name: values[name] if values[name].ndim > 1 else values[name].tolist() for name in function.row_inputs
+        }
+        answers = [
+            function.call(values | {name: column[row] for name, column in columns.items()}) for row in range(rows)
+        ]
+        if isinstance(answers[0], dict):
+            return {name: np.array([answer[name] for answer in answers]) for name in answers[0]}
+        return np.array(answers)
+
+
+def single(array: Any) -> Any:
+    """The only row of an array, as a plain value if it is a scalar."""
+    return array[0] if array.ndim > 1 else array.tolist()[0]

@@ -1,0 +1,149 @@
+"""The quantities of one step: each is computed or drawn from those that it names."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from optant.model.functions import NamedFunction
+from optant.model.markov import Markov
+from optant.model.sampling import Distribution, Family, as_distribution, as_family
+from optant.model.spaces import Space
+from optant.support.types import Array
+
+Values: TypeAlias = Mapping[str, Any]
+
+
+class BatchFunction:
+    """A user's function, and which of its arguments have an entry per row. The others are `constants`.
+
+    `sources` gives the quantity behind an argument, where its name is another.
+    """
+
+    def __init__(self, function: NamedFunction, constants: Collection[str], sources: Mapping[str, str] = {}) -> None:
+        self.function = function
+        self.label = function.label
+        self._renamed = any(name in sources for name in function.names)
+        self.inputs = tuple(sources.get(name, name) for name in function.names)
+        self.row_inputs = tuple(name for name in self.inputs if name not in constants)
+        self._constants = [name for name in function.names if sources.get(name, name) in constants]
+        self._trusted = not self.row_inputs
+
+    def call(self, values: Values) -> Any:
+        return self.function(self._arguments(values))
+
+    def probe(self, values: Values, rows: int, read: Callable[[Any], Any] | None = None) -> None:
+        """Look for mixed rows, until the function has passed on a batch in which each argument varied."""
+        if not self._trusted:
+            self.function.probe(self._arguments(values), rows, self._constants, read)
+            self._trusted = all((values[name] != values[name][0]).any() for name in self.row_inputs)
+
+    def _arguments(self, values: Values) -> Values:
+        if not self._renamed:
+            return values
+        return {name: values[source] for name, source in zip(self.function.names, self.inputs, strict=True)}
+
+
+class Formula(BatchFunction):
+    """A quantity that a function computes. `shape` is that of one row, or None if any will do."""
+
+    shape: tuple[int, ...] | None = ()
+
+    def rows(self, values: Values, rows: int, probe: bool = False) -> Array:
+        """The function's answer as an array (rows, *shape)."""
+        answer = self.call(values)
+        if answer is None:
+            raise TypeError(f"{self.label} returned None: is a `return` missing?")
+        answer = np.asarray(answer)
+        if self.row_inputs and answer.shape[:1] == (rows,) and self.shape in (None, answer.shape[1:]):
+            if probe:
+                self.probe(values, rows)
+            return answer
+        if answer.shape not in ((), self.shape):
+            wanted = f"({rows}, ...)" if self.shape is None else (rows, *self.shape)
+            raise ValueError(f"{self.label} returned shape {answer.shape} for {rows} rows; it must be {wanted}")
+        # One answer for the whole batch is a constant, or the mark of np.min or np.sum.
+        self.function.probe(self._arguments(values), rows, self._constants)
+        return np.broadcast_to(answer, (rows, *(self.shape or ())))
+
+    def truths(self, values: Values, rows: int, probe: bool = False) -> Array:
+        return as_truths(self.rows(values, rows, probe), self.label)
+
+    def numbers(self, values: Values, rows: int, probe: bool = False) -> Array:
+        return as_numbers(self.rows(values, rows, probe), self.label)
+
+
+class Conditional(BatchFunction):
+    """A random quantity whose distribution a function returns."""
+
+    def distribution(self, values: Values, rows: int, probe: bool = False) -> Distribution:
+        """With row inputs this is a `Family`, which may be invalid on some rows."""
+        source = self.call(values)
+        if not self.row_inputs:
+            return as_distribution(source, self.label)
+        family = as_family(source, f"what {self.label} returns", per_row=True)
+        if family.batch_shape[:1] not in ((), (rows,)):
+            raise ValueError(f"{self.label} has parameters of shape {family.batch_shape} for {rows} rows")
+        if probe:
+            self.probe(values, rows, lambda source: dict(enumerate(as_family(source, self.label).parameters)))
+        return family
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """A random quantity with one distribution throughout."""
+
+    label: str
+    law: Distribution
+    inputs = row_inputs = ()
+
+    def distribution(self, values: Values, rows: int, probe: bool = False) -> Distribution:
+        return self.law
+
+
+@dataclass(frozen=True)
+class MarkovMove:
+    """The next value of a state variable that follows a matrix."""
+
+    label: str
+    variable: str
+    space: Space
+    markov: Markov
+
+    @property
+    def inputs(self) -> tuple[str]:
+        return (self.variable,)
+
+    row_inputs = inputs
+
+
+Random: TypeAlias = Fixed | Conditional
+Quantity: TypeAlias = Formula | Random | MarkovMove
+
+
+def as_truths(answer: Array, label: str) -> Array:
+    if answer.dtype.kind == "b":
+        return answer
+    neither = (answer != 0) & (answer != 1)
+    if neither.any():
+        raise TypeError(f"{label} must return True or False for each row, not {answer[neither][0]}")
+    return answer.astype(bool)
+
+
+def as_numbers(answer: Array, label: str) -> Array:
+    if answer.dtype.kind not in "biuf":
+        raise TypeError(f"{label} must return real numbers, not {answer.dtype} values such as {answer.flat[0]!r}")
+    return answer
+
+
+def invalid_rows(distribution: Distribution, rows: int) -> Array | None:
+    """Where a distribution with parameters per row has invalid ones; None if nowhere."""
+    if not isinstance(distribution, Family) or (valid := distribution.valid()).all():
+        return None
+    return np.broadcast_to(~valid, (rows, *distribution.shape))
+
+
+def describe_row(values: Values, names: Collection[str], row: int) -> str:
+    """One row for a message: "stock=3, order=5"."""
+    return ", ".join(f"{name}={values[name][row : row + 1].tolist()[0]!r}" for name in names)
