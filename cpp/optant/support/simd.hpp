@@ -49,16 +49,20 @@ using DoublesLike = std::conditional_t<is_scalar<V>, double, Doubles<width_of<V>
 template <class V>
 using WordsLike = std::conditional_t<is_scalar<V>, std::uint64_t, Words<width_of<V>>>;
 
+// Not memcpy: GCC splits a wide one in two, and then keeps the lanes on the stack.
+template <class V>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  V lanes;
+};
+
 template <class V, class T>
 OPTANT_INLINE V load(const T* from) {
-  V lanes;
-  std::memcpy(&lanes, from, sizeof lanes);
-  return lanes;
+  return reinterpret_cast<const Unaligned<V>*>(from)->lanes;
 }
 
 template <class V, class T>
 OPTANT_INLINE void store(T* to, const V& lanes) {
-  std::memcpy(to, &lanes, sizeof lanes);
+  reinterpret_cast<Unaligned<V>*>(to)->lanes = lanes;
 }
 
 template <class V, class T>
