@@ -167,6 +167,7 @@ void register_dp(py::module_ module) {
       .def_static("product", &product)
       .def_property_readonly("rows", &dp::Factor::rows)
       .def_property_readonly("mean_length", &dp::Factor::mean_length)
+      .def("scattered", [](const dp::Factor& self, const Array<bool>& kept) { return self.scattered(view(kept)); })
       .def("entries", [](const dp::Factor& self) {
         return py::make_tuple(Choices(self.columns.size(), self.columns.data()),
                               Doubles(self.weights.size(), self.weights.data()));

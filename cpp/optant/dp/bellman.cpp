@@ -10,16 +10,46 @@ constexpr double forbidden = -std::numeric_limits<double>::infinity();
 // Lanes per unit of work, so that a model with few lines still splits between threads.
 constexpr std::size_t stretch = 2048;
 
+// Many pairs lead to few laws, and all of them read the same next values.
+bool worth_sharing(const Model& model) {
+  return model.contracted.outer.size() == model.last->children &&
+         2 * model.last->laws() < model.lines() * model.decisions();
+}
+
 }  // namespace
 
 Bellman::Bellman(const Model& model)
     : model_(model),
       expectation_(model),
-      last_(*model.last),
+      last_{model.last->starts.data(), model.last->columns.data(), model.last->weights.data()},
       transposed_(model.lanes() > 1 ? model.contracted.outer.size() * model.lanes() : 0),
+      by_law_(worth_sharing(model) ? model.last->laws() * model.lanes() : 0),
       best_(model.states()),
       choices_(model.states()) {
   for (const auto& term : model.terms) (term.wide ? wide_terms_ : narrow_terms_).push_back(term);
+}
+
+template <class Combine, class B>
+OPTANT_INLINE auto Bellman::expected(std::size_t law, const double* next, const B& bundle) const {
+  if constexpr (simd::is_scalar<typename B::V>) {
+    if (model_.lanes() == 1) return std::array{last_.combine<Combine>(law, next)};
+  }
+  return last_.combine<Combine>(law, next, model_.lanes(), bundle);
+}
+
+template <class Combine>
+void Bellman::expect_by_law(const double* next, Team& team) {
+  const std::size_t lanes = model_.lanes();
+  in_ranges(team, model_.last->laws(), model_.last->mean_length() * lanes,
+            [&](std::size_t begin, std::size_t end, int) {
+              simd::dispatch([&]<int W>() OPTANT_KERNEL {
+                for (std::size_t law = begin; law < end; ++law) {
+                  in_bundles<double, W, 4>(0, lanes, [&](const auto& bundle) OPTANT_KERNEL {
+                    bundle.store(by_law_.data() + law * lanes, expected<Combine>(law, next, bundle));
+                  });
+                }
+              });
+            });
 }
 
 template <class Combine, class B>
@@ -36,28 +66,21 @@ OPTANT_INLINE void Bellman::choose(const double* next, std::size_t line, const B
     for (const auto& term : narrow_terms_) shared += term.values[term.at(line, decision)];
     if (!(shared > forbidden)) continue;
 
-    const std::size_t row = model_.last_rows(line, decision);
-    const double* from = next + model_.last_bases(line, decision) * lanes;
-    std::array<V, B::count> value;
-    if (simd::is_scalar<V> && lanes == 1) {
-      value[0] = simd::splat<V>(last_.combine<Combine>(row, from));
-    } else {
-      value = last_.combine<Combine>(row, from, lanes, bundle);
-    }
+    const std::size_t law = model_.last->law_of[model_.last_rows(line, decision)];
+    auto value = by_law_.empty() ? expected<Combine>(law, next + model_.last_bases(line, decision) * lanes, bundle)
+                                 : bundle.load(by_law_.data() + law * lanes);
     for (int i = 0; i < B::count; ++i) value[i] = value[i] * discount + shared;
     for (const auto& term : wide_terms_) {
-      const double* rewards = term.values.data() + term.at(line, decision);
-      for (int i = 0; i < B::count; ++i) value[i] += simd::load<V>(rewards + bundle.at(i));
+      const auto rewards = bundle.load(term.values.data() + term.at(line, decision));
+      for (int i = 0; i < B::count; ++i) value[i] += rewards[i];
     }
     for (int i = 0; i < B::count; ++i) {
       choice[i] = value[i] > best[i] ? simd::splat<V>(static_cast<double>(decision)) : choice[i];
       best[i] = simd::max(value[i], best[i]);
     }
   }
-  for (int i = 0; i < B::count; ++i) {
-    simd::store(best_.data() + line * lanes + bundle.at(i), best[i]);
-    simd::store(choices_.data() + line * lanes + bundle.at(i), choice[i]);
-  }
+  bundle.store(best_.data() + line * lanes, best);
+  bundle.store(choices_.data() + line * lanes, choice);
 }
 
 template <class Combine>
@@ -73,6 +96,7 @@ void Bellman::back_up(std::span<const double> values, std::span<double> best, st
              });
     next = transposed_.data();
   }
+  if (!by_law_.empty()) expect_by_law<Combine>(next, team);
 
   const std::size_t stretches = (lanes + stretch - 1) / stretch;
   const double work =
@@ -81,8 +105,8 @@ void Bellman::back_up(std::span<const double> values, std::span<double> best, st
     simd::dispatch([&]<int W>() OPTANT_KERNEL {
       for (std::size_t item = begin; item < end; ++item) {
         const std::size_t line = item / stretches, part = item % stretches;
-        in_bundles<double, W>(part * lanes / stretches, (part + 1) * lanes / stretches,
-                              [&](const auto& bundle) OPTANT_KERNEL { choose<Combine>(next, line, bundle); });
+        in_bundles<double, W, 4>(part * lanes / stretches, (part + 1) * lanes / stretches,
+                                 [&](const auto& bundle) OPTANT_KERNEL { choose<Combine>(next, line, bundle); });
       }
     });
   });

@@ -27,17 +27,22 @@ class Bellman {
  private:
   template <class Combine>
   void back_up(std::span<const double> values, std::span<double> best, std::span<std::int32_t> choices, Team& team);
+  template <class Combine>
+  void expect_by_law(const double* next, Team& team);
+  template <class Combine, class B>
+  OPTANT_INLINE auto expected(std::size_t law, const double* next, const B& bundle) const;
   template <class Combine, class B>
   OPTANT_INLINE void choose(const double* next, std::size_t line, const B& bundle);
 
   const Model& model_;
   Expectation<double> expectation_;
-  Rows<double> last_;
+  Laws<double> last_;
   std::vector<Term> narrow_terms_;
   std::vector<Term> wide_terms_;
 
-  // All by line or row, then lane.
+  // In all of these the lanes are innermost.
   std::vector<double> transposed_;
+  std::vector<double> by_law_;
   std::vector<double> best_;
   std::vector<double> choices_;
 };

@@ -23,18 +23,21 @@ class Chain {
   void step(const T* rewards, const T* values, T* out, Team& team);
 
  private:
+  void choose(std::size_t state, std::size_t line, std::size_t lane, std::int32_t choice);
   void step_pairs(const T* rewards, const T* next, T* out, std::size_t begin, std::size_t end) const;
-  void step_rows(const T* rewards, const T* next, T* out, std::size_t begin, std::size_t end) const;
+  void step_laws(const T* rewards, const T* next, T* out, std::size_t begin, std::size_t end) const;
 
   const Model& model_;
   Expectation<T> expectation_;
-  Rows<T> last_;
+  std::vector<T> rounded_;
+  Laws<T> last_{};
 
   // A deterministic move lands between two neighbours. That common case keeps two weights a state and has no branch.
   const bool in_pairs_;
+  std::vector<std::int32_t> choices_;
   std::vector<std::int32_t> bases_;
-  std::vector<std::int32_t> rows_;
-  std::vector<T> pair_weights_;
+  std::vector<std::int32_t> laws_;
+  std::vector<std::array<T, 2>> pair_weights_;
 };
 
 extern template class Chain<float>;

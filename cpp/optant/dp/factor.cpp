@@ -4,12 +4,55 @@
 #include <cmath>
 #include <limits>
 #include <stdexcept>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
 
 namespace optant::dp {
 namespace {
 
 // A position this near a grid point is on it: rounding must not make a neighbour reachable.
 constexpr double snap = 1e-9;
+
+// Turns the entries just added to a factor into a law, or takes them back if an equal law is there.
+class KnownLaws {
+ public:
+  explicit KnownLaws(Factor& factor) : factor_(factor) {}
+
+  std::int32_t close() {
+    auto& starts = factor_.starts;
+    auto& columns = factor_.columns;
+    auto& weights = factor_.weights;
+    const std::size_t start = starts.back(), length = columns.size() - start;
+    if (length == 0) return 0;
+    const auto law = static_cast<std::int32_t>(factor_.laws());
+    // Short rows cost less to repeat than to look up.
+    if (length >= 4) {
+      const std::size_t hash = hash_of(&weights[start], length) + 31 * hash_of(&columns[start], length);
+      const auto other = seen_.try_emplace(hash, law).first->second;
+      if (other != law && starts[other + 1] - starts[other] == length &&
+          std::equal(columns.begin() + start, columns.end(), columns.begin() + starts[other]) &&
+          std::equal(weights.begin() + start, weights.end(), weights.begin() + starts[other])) {
+        columns.resize(start);
+        weights.resize(start);
+        return other;
+      }
+    }
+    starts.push_back(columns.size());
+    factor_.longest_row = std::max(factor_.longest_row, length);
+    factor_.widest_row = std::max<std::size_t>(factor_.widest_row, columns.back() - columns[start] + 1);
+    return law;
+  }
+
+ private:
+  template <class T>
+  static std::size_t hash_of(const T* values, std::size_t count) {
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(values), count * sizeof(T)});
+  }
+
+  Factor& factor_;
+  std::unordered_map<std::size_t, std::int32_t> seen_;
+};
 
 // Adds up the weights of one row by column.
 class RowSums {
@@ -26,12 +69,11 @@ class RowSums {
     // Outcomes mostly arrive in order, one way or the other.
     if (!touched_.empty() && touched_.front() > touched_.back()) std::ranges::reverse(touched_);
     if (!std::ranges::is_sorted(touched_)) std::ranges::sort(touched_);
-    for (const auto column : touched_) {
-      factor.columns.push_back(column);
-      factor.weights.push_back(sums_[column]);
-      sums_[column] = 0;
-    }
-    factor.end_row();
+    const std::size_t start = factor.columns.size();
+    factor.columns.insert(factor.columns.end(), touched_.begin(), touched_.end());
+    factor.weights.resize(factor.columns.size());
+    double* weight = factor.weights.data() + start;
+    for (const auto column : touched_) *weight++ = std::exchange(sums_[column], 0);
     touched_.clear();
   }
 
@@ -69,8 +111,8 @@ void multiply_out(std::span<const FactorRows> groups, std::size_t point, std::in
     return;
   }
   const Factor& factor = *groups.front().factor;
-  const auto row = groups.front().rows[point];
-  for (std::size_t entry = factor.starts[row]; entry < factor.starts[row + 1]; ++entry) {
+  const auto law = factor.law_of[groups.front().rows[point]];
+  for (std::size_t entry = factor.starts[law]; entry < factor.starts[law + 1]; ++entry) {
     multiply_out(groups.subspan(1), point, column * factor.children + factor.columns[entry],
                  weight * factor.weights[entry], product);
   }
@@ -88,45 +130,52 @@ std::size_t grown(std::size_t children, std::int64_t size) {
 Factor::Factor(std::span<const std::int64_t> child_sizes, const Outcomes& outcomes) {
   for (const auto size : child_sizes) children = grown(children, size);
   RowSums sums(children);
-  starts.reserve(outcomes.rows + 1);
+  KnownLaws known(*this);
+  law_of.reserve(outcomes.rows);
   for (std::size_t row = 0; row < outcomes.rows; ++row) {
     const double* chances = outcomes.chances + (outcomes.shared_chances ? 0 : row * outcomes.cells);
     for (std::size_t cell = 0; cell < outcomes.cells; ++cell) {
       spread(child_sizes, outcomes, row * outcomes.cells + cell, 0, 0, chances[cell], sums);
     }
     sums.move_to(*this);
+    law_of.push_back(known.close());
   }
 }
 
 Factor::Factor(std::span<const Factor* const> parts) {
-  std::size_t entries = 0;
-  for (const Factor* part : parts) entries += part->columns.size();
-  columns.reserve(entries);
-  weights.reserve(entries);
+  KnownLaws known(*this);
+  std::vector<std::int32_t> renumbered;
   for (const Factor* part : parts) {
     children = std::max(children, part->children);
-    longest_row = std::max(longest_row, part->longest_row);
-    widest_row = std::max(widest_row, part->widest_row);
-    for (std::size_t row = 1; row <= part->rows(); ++row) starts.push_back(columns.size() + part->starts[row]);
-    columns.insert(columns.end(), part->columns.begin(), part->columns.end());
-    weights.insert(weights.end(), part->weights.begin(), part->weights.end());
+    renumbered.clear();
+    for (std::size_t law = 0; law < part->laws(); ++law) {
+      const std::size_t start = part->starts[law], end = part->starts[law + 1];
+      columns.insert(columns.end(), part->columns.begin() + start, part->columns.begin() + end);
+      weights.insert(weights.end(), part->weights.begin() + start, part->weights.begin() + end);
+      renumbered.push_back(known.close());
+    }
+    for (const auto law : part->law_of) law_of.push_back(renumbered[law]);
   }
 }
 
 Factor::Factor(std::span<const FactorRows> groups) {
   for (const auto& group : groups) children = grown(children, group.factor->children);
+  KnownLaws known(*this);
   for (std::size_t point = 0; point < groups.front().rows.size(); ++point) {
     multiply_out(groups, point, 0, 1, *this);
-    end_row();
+    law_of.push_back(known.close());
   }
 }
 
-void Factor::end_row() {
-  const std::size_t start = starts.back();
-  starts.push_back(columns.size());
-  if (columns.size() == start) return;
-  longest_row = std::max(longest_row, columns.size() - start);
-  widest_row = std::max<std::size_t>(widest_row, columns.back() - columns[start] + 1);
+Factor Factor::scattered(std::span<const bool> kept) const {
+  if (static_cast<std::size_t>(std::ranges::count(kept, true)) > rows()) {
+    throw std::invalid_argument("more rows are kept than there are");
+  }
+  Factor wider = *this;
+  wider.law_of.clear();
+  auto next = law_of.begin();
+  for (const bool keep : kept) wider.law_of.push_back(keep ? *next++ : 0);
+  return wider;
 }
 
 }  // namespace optant::dp

@@ -1,6 +1,7 @@
 // One group's share of the transition law: for each row of its parents, the chances of its children's grid points.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -28,6 +29,7 @@ struct FactorRows {
 };
 
 // Compressed sparse rows with ascending columns. A column is a flat index into the children's grid.
+// Equal rows share one law: states and decisions that lead to the same post-decision state are averaged once.
 class Factor {
  public:
   // Spreads each outcome over the grid points around it, multilinearly. Positions are clamped; NaN ones are dropped.
@@ -39,16 +41,18 @@ class Factor {
   // The joint law of independent groups, with a row per point.
   explicit Factor(std::span<const FactorRows> groups);
 
-  // Closes the row whose entries were just added.
-  void end_row();
+  // These rows in order where `kept` holds, and empty ones elsewhere.
+  Factor scattered(std::span<const bool> kept) const;
 
-  std::size_t rows() const { return starts.size() - 1; }
-  double mean_length() const { return static_cast<double>(columns.size()) / static_cast<double>(rows()); }
+  std::size_t rows() const { return law_of.size(); }
+  std::size_t laws() const { return starts.size() - 1; }
+  double mean_length() const { return static_cast<double>(columns.size()) / std::max<std::size_t>(laws() - 1, 1); }
 
   std::size_t children = 1;
   std::size_t longest_row = 0;
   std::size_t widest_row = 0;  // from its first column to its last
-  std::vector<std::size_t> starts{0};
+  std::vector<std::int32_t> law_of;
+  std::vector<std::size_t> starts{0, 0};  // by law; law 0 is empty
   std::vector<std::int32_t> columns;
   std::vector<double> weights;
 };

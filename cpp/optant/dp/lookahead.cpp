@@ -29,9 +29,9 @@ Level placed(const PlacedGroup& group) {
 inline double expected(const double* values, std::span<const Level> levels, std::size_t point) {
   const Level& level = levels.front();
   const Factor& factor = *level.chosen.factor;
-  const auto row = level.chosen.rows[point];
+  const auto law = factor.law_of[level.chosen.rows[point]];
   double sum = 0;
-  for (std::size_t entry = factor.starts[row], end = factor.starts[row + 1]; entry < end; ++entry) {
+  for (std::size_t entry = factor.starts[law], end = factor.starts[law + 1]; entry < end; ++entry) {
     const double* from = values + level.places[entry];
     sum += factor.weights[entry] * (levels.size() == 1 ? *from : expected(from, levels.subspan(1), point));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 
 #include "optant/support/simd.hpp"
@@ -38,7 +39,7 @@ void in_tiles(Team& team, std::size_t outers, std::size_t lanes, Visit visit) {
   });
 }
 
-// Up to four vectors of a run, worked on together so that their additions overlap.
+// A few vectors of a run, worked on together so that their additions overlap.
 template <class Lanes, int Count, std::size_t Width>
 struct Bundle {
   using V = Lanes;
@@ -47,26 +48,37 @@ struct Bundle {
   std::size_t last;  // a run's last vector moves back to end with it, and repeats a few entries
 
   std::size_t at(int vector) const { return vector == Count - 1 ? last : first + vector * Width; }
+
+  template <class T>
+  OPTANT_INLINE std::array<V, Count> load(const T* run) const {
+    std::array<V, Count> vectors;
+    for (int i = 0; i < Count; ++i) vectors[i] = simd::load<V>(run + at(i));
+    return vectors;
+  }
+
+  template <class T>
+  OPTANT_INLINE void store(T* run, const std::array<V, Count>& vectors) const {
+    for (int i = 0; i < Count; ++i) simd::store(run + at(i), vectors[i]);
+  }
 };
 
-// Calls body(bundle) to cover [begin, end) of an array of T.
-template <class T, int W, class Body>
+// Covers [at, end) with bundles of `Count` vectors, and what is left with one smaller bundle.
+template <class V, std::size_t Width, int Count, class Body>
+OPTANT_INLINE void cover(std::size_t at, std::size_t end, Body& body) {
+  for (; at + (Count - 1) * Width < end; at += Count * Width) {
+    body(Bundle<V, Count, Width>{at, std::min(at + (Count - 1) * Width, end - Width)});
+  }
+  if constexpr (Count > 1) {
+    if (at < end) cover<V, Width, Count - 1>(at, end, body);
+  }
+}
+
+// Calls body(bundle) to cover [begin, end) of an array of T, with at most `Most` vectors at a time.
+template <class T, int W, int Most, class Body>
 OPTANT_INLINE void in_bundles(std::size_t begin, std::size_t end, Body body) {
   constexpr std::size_t width = W * sizeof(double) / sizeof(T);
-  using V = simd::Vector<T, width>;
-  std::size_t at = begin;
-  if (end - begin < width) {
-    for (; at < end; ++at) body(Bundle<T, 1, 1>{at, at});
-    return;
-  }
-  for (; at + 3 * width < end; at += 4 * width) body(Bundle<V, 4, width>{at, std::min(at + 3 * width, end - width)});
-  if (at + 2 * width < end) {
-    body(Bundle<V, 3, width>{at, end - width});
-  } else if (at + width < end) {
-    body(Bundle<V, 2, width>{at, end - width});
-  } else if (at < end) {
-    body(Bundle<V, 1, width>{at, end - width});
-  }
+  if (end - begin < width) return cover<T, 1, 1>(begin, end, body);
+  cover<simd::Vector<T, width>, width, Most>(begin, end, body);
 }
 
 }  // namespace optant::dp

@@ -1,5 +1,6 @@
 """Evaluating a step's quantities over a mesh and over every outcome of the noise behind them."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from optant.dp.cells import NoisePoints, cells_of, continuous_components
-from optant.dp.mesh import Mesh, Shape, as_rows, joint_shape, pieces
+from optant.dp.mesh import Mesh, Shape, anywhere, as_rows, joint_shape, piece_of, pieces
 from optant.model.dynamics import Dynamics
 from optant.model.quantities import BatchFunction, Fixed, Formula, MarkovMove, Random
 from optant.support.progress import Report
@@ -19,15 +20,21 @@ T = TypeVar("T")
 
 # Rows per call of a user's function: enough to hide Python's overhead, and few enough to stay in cache.
 BATCH_ROWS = 2**15
+# From this many outcomes a point, picking out the feasible points costs less than evaluating the others.
+_COSTLY_CELLS = 8
 
 
 @dataclass(frozen=True)
 class Work:
-    """Where to evaluate. `wanted` marks the points of the mesh whose results matter; None is all."""
+    """Where to evaluate.
+
+    `wanted` marks the points whose results matter, None being all, and `lasting` says that it holds at every step.
+    """
 
     mesh: Mesh
     t: int
     wanted: Array | None = None
+    lasting: bool = True
     threads: int = 1
     progress: Report | None = None
 
@@ -56,6 +63,7 @@ class Expansion:
         """Settle the number of cells, from the mesh's corners and before anything large is built."""
         if not self.noise:
             return
+        work = self._narrowed(work)
         corners = [slice(None, None, max(size - 1, 1)) for size in work.mesh.shape_of(self.sources)]
         sample = self._on_piece(work, corners, lambda evaluation: evaluation, sizing=True)
         if sample.continuous != self._sharing:
@@ -65,6 +73,7 @@ class Expansion:
 
     def over(self, work: Work, reduce: Callable[["Evaluation"], T]) -> Iterator[T]:
         """`reduce` of each piece of the mesh, in the order of a flattened array of `mesh.shape_of(self.sources)`."""
+        work = self._narrowed(work)
         shape = work.mesh.shape_of(self.sources)
         most = max(BATCH_ROWS // self.cells, 1)
         threads = work.threads if math.prod(shape) > 16 * most else 1
@@ -85,25 +94,43 @@ class Expansion:
     def _on_piece(
         self, work: Work, slices: Sequence[slice], reduce: Callable[["Evaluation"], T], sizing: bool = False
     ) -> T:
-        mesh = work.mesh.only(self.sources)
+        whole = work.mesh.only(self.sources)
+        mesh = whole.piece(slices)
+
+        def on_wanted_points(wanted: Array) -> T:
+            self.reusable &= work.lasting
+            kept = np.broadcast_to(piece_of(wanted, slices), mesh.shape_of(self.sources))
+            # The user's functions are never given an empty batch.
+            points = mesh.points(kept.nonzero()) if kept.any() else whole.points([at[:1] for at in wanted.nonzero()])
+            return reduce(Evaluation(self, points, work.t, sizing, kept.ravel()))
+
         # Infeasible pairs may well give NaN, or run off the end of the user's own tables.
         with np.errstate(all="ignore"):
+            worth_picking = self.cells >= _COSTLY_CELLS and (work.lasting or not self.reusable)
+            if work.wanted is not None and worth_picking and piece_of(work.wanted, slices).mean() < 0.75:
+                return on_wanted_points(work.wanted)
             try:
-                return reduce(Evaluation(self, mesh.piece(slices), work.t, sizing))
+                return reduce(Evaluation(self, mesh, work.t, sizing))
             except IndexError:
-                if work.wanted is None or not work.wanted.any():
+                if work.wanted is None:
                     raise
-                self.reusable = False
-                return reduce(Evaluation(self, mesh.piece_with_stand_ins(slices, work.wanted), work.t, sizing))
+                return on_wanted_points(work.wanted)
+
+    def _narrowed(self, work: Work) -> Work:
+        """The work with a mask over this plan's own axes, or with none if that would hide nothing or everything."""
+        wanted = None if work.wanted is None else anywhere(work.wanted, work.mesh.shape_of(self.sources))
+        return dataclasses.replace(work, wanted=wanted if wanted is not None and 0 < wanted.mean() < 1 else None)
 
 
 class Evaluation:
     """The quantities on one piece of a mesh, and the chance of each outcome.
 
     With `sizing`, each noise keeps only its likeliest outcome, and the rest are only counted.
+    With `kept`, the mesh holds just those of the piece's points, and the others' expectations are 0.
     """
 
-    def __init__(self, plan: Expansion, mesh: Mesh, t: int, sizing: bool) -> None:
+    def __init__(self, plan: Expansion, mesh: Mesh, t: int, sizing: bool, kept: Array | None = None) -> None:
+        self.kept = kept
         self._plan = plan
         self._sizing = sizing
         self._constants = plan.dynamics.constants_at(t)
@@ -142,16 +169,22 @@ class Evaluation:
 
     def expected(self, array: Array, chances: Floats | None = None) -> Array:
         """The expectation at each point. An outcome that cannot happen may be NaN."""
-        if not self._noise_shape and chances is None:
-            return self.table(array)[:, 0]
-        values, weights = self.table(array), self.chance_table(self.chances if chances is None else chances)
-        means: Floats = np.einsum("...k,...k->...", values, weights)
-        return means if np.isfinite(means).all() else np.where(weights == 0, 0, values * weights).sum(axis=1)
+        means = values = self.table(array)
+        if self._noise_shape or chances is not None:
+            weights = self.chance_table(self.chances if chances is None else chances)
+            means = np.einsum("...k,...k->...", values, weights)
+            if not np.isfinite(means).all():
+                means = np.where(weights == 0, 0, values * weights).sum(axis=1)
+        if self.kept is None:
+            return means.ravel()
+        everywhere = np.zeros(len(self.kept))
+        everywhere[self.kept] = means.ravel()
+        return everywhere
 
-    def _call(self, function: BatchFunction, method: Callable[[dict[str, Any], int, bool], T]) -> tuple[Shape, T]:
+    def _call(self, function: BatchFunction, method: Callable[[dict[str, Any], int], T]) -> tuple[Shape, T]:
         shape = joint_shape([self.values[name].shape[: self._ndim] for name in function.row_inputs], self._ndim)
         rows = {name: as_rows(self.values[name], shape) for name in function.row_inputs}
-        return shape, method(self._constants | rows, math.prod(shape), not self._sizing)
+        return shape, method(self._constants | rows, math.prod(shape))
 
     def _outcomes(self, name: str, quantity: Random | MarkovMove) -> tuple[Shape, Array, Floats]:
         if isinstance(quantity, MarkovMove):

@@ -111,7 +111,7 @@ class Gridded:
     def describe(self, index: tuple[int, ...]) -> str:
         """A point of the grid, by its index along the state axes, or along all."""
         names = [*self.problem.state, *(self.problem.decision if len(index) > len(self.shape) else ())]
-        return describe_row(self.mesh.only(names).point(index), names, 0)
+        return describe_row(self.mesh.only(names).points([np.array([at]) for at in index]).arrays, names, 0)
 
     def _points_of(self, plan: Expansion) -> int:
         return math.prod(self.mesh.shape_of(plan.sources))
@@ -140,4 +140,5 @@ class Gridded:
         wanted = self._allowed(t)
         if self.parts.done:
             wanted = (self._on_arrival(self.parts.done, t) == 0) & (True if wanted is None else wanted)
-        return Work(self.mesh, t, wanted, self.threads)
+        lasting = all(part.plan.reusable for part in (self.parts.feasible, self.parts.done) if part)
+        return Work(self.mesh, t, wanted, lasting, self.threads)

@@ -46,6 +46,7 @@ class Layout:
         ]
         self._nodes, self.numbers = self._ordered(nodes)
         self.order = [axis for node in self._nodes for axis in node.children]
+        self._inverse = [self.order.index(axis) for axis in range(len(self.order))]
         self._decisions = list(range(len(self.order), len(sizes)))
         lanes = [axis for axis in self.order if axis not in self._nodes[-1].parents]
         self._lanes = lanes if self._count(lanes) >= _LEAST_LANES else []
@@ -61,7 +62,7 @@ class Layout:
         return as_rows(moved, tuple(self.sizes[axis] for axis in self.order))
 
     def unflatten(self, flat: Array) -> Array:
-        return flat.reshape([self.sizes[axis] for axis in self.order]).transpose(np.argsort(self.order).tolist())
+        return flat.reshape([self.sizes[axis] for axis in self.order]).transpose(self._inverse)
 
     def index_of(self, place: int) -> tuple[int, ...]:
         """The index in the grid of a place in the native order."""
@@ -101,7 +102,7 @@ class Layout:
             return self._count(parents.union(node.parents)) * self._count(later)
 
         while len(waiting) > 1:
-            best = min(waiting, key=lambda node: (size_after(node), self._count(node.children)))
+            best = min(waiting, key=lambda node: (size_after(node), -node.row_length))
             rest = _Node(
                 [group for node in waiting for group in node.groups],
                 [axis for node in waiting for axis in node.children],

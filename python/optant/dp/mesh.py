@@ -33,21 +33,13 @@ class Mesh:
     def piece(self, slices: Sequence[slice]) -> "Mesh":
         return Mesh({name: piece_of(array, slices) for name, array in self.arrays.items()}, self.ndim)
 
-    def piece_with_stand_ins(self, slices: Sequence[slice], wanted: Array) -> "Mesh":
-        """A piece in which a wanted point stands in for each unwanted one."""
-        flat = tuple(axis for axis, size in enumerate(self.shape_of(self.arrays)) if size == 1)
-        keep = piece_of(wanted.any(axis=flat, keepdims=True), slices)
-        stand_in = self.point(np.unravel_index(wanted.argmax(), wanted.shape))  # type: ignore[arg-type]
-        arrays = {
-            name: np.where(keep.reshape(keep.shape + (1,) * (array.ndim - self.ndim)), array, stand_in[name][0])
-            for name, array in self.piece(slices).arrays.items()
-        }
-        return Mesh(arrays, self.ndim)
+    def points(self, index: Sequence[Array]) -> "Mesh":
+        """The points with these indices along each axis, side by side on one axis."""
 
-    def point(self, index: Sequence[int]) -> dict[str, Array]:
-        """One point's values, each as a batch of one row."""
-        piece = self.piece([slice(at, at + 1) for at in index])
-        return {name: array.reshape(1, *array.shape[self.ndim :]) for name, array in piece.arrays.items()}
+        def picked(array: Array) -> Array:
+            return array[tuple(at if size > 1 else 0 * at for at, size in zip(index, array.shape, strict=False))]
+
+        return Mesh({name: picked(array) for name, array in self.arrays.items()}, 1)
 
 
 def grid_axes(spaces: Mapping[str, Space]) -> dict[str, range]:
@@ -87,6 +79,11 @@ def as_rows(array: Array, shape: Shape) -> Array:
 
 def piece_of(array: Array, slices: Sequence[slice]) -> Array:
     return array[(*(part if size > 1 else slice(None) for part, size in zip(slices, array.shape, strict=False)), ...)]
+
+
+def anywhere(mask: Array, shape: Shape) -> Array:
+    """Whether the mask holds anywhere along the axes that `shape` lacks."""
+    return np.asarray(mask.any(axis=tuple(axis for axis, size in enumerate(shape) if size == 1), keepdims=True))
 
 
 def pieces(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:

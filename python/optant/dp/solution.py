@@ -94,7 +94,8 @@ class Solution:
             simulated = str(self.simulated)
         except ValueError as error:
             simulated = f"failed: {error}"
-        return f"Solution(value {self.initial_value:,.8g} on the grid, within {self.error_bound:.1e}; simulated {simulated})"
+        claimed = f"{self.initial_value:,.8g} on the grid, within {self.error_bound:.1e}"
+        return f"Solution(value {claimed}; simulated {simulated})"
 
 
 class OptimalPolicy(Policy):
@@ -184,7 +185,7 @@ class _OptimalActor(Actor):
         self.names = set(state)
         self._state = state
 
-    def decide(self, values: Values, rows: int, probe: bool = False) -> Any:
+    def decide(self, values: Values, rows: int) -> Any:
         return self._policy.decide({name: values[name] for name in self._state}, rows, values["t"])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from optant._core.dp import Factor, Model
 from optant.dp.layout import Layout
+from optant.dp.mesh import anywhere
 from optant.dp.tables import Table, Transitions
 from optant.support.types import Array, Floats
 
@@ -38,7 +39,6 @@ class Stage:
         self._layout = layout
         self._threads = threads
         self.factors = tables.factors
-        self.leaving = {name: chances for table in tables.transitions for name, chances in table.leaving.items()}
         self.ended = None if tables.ended is None else layout.flatten(tables.ended)
         self.final = np.zeros(0) if tables.ended is None else layout.flatten(tables.final)
         rewards = [table.values for table in tables.terms.values()]
@@ -56,6 +56,12 @@ class Stage:
                 self._allowed = self._allowed & (table.values != -np.inf)
                 self._faults[f"{label} is NaN or infinite"] = ~(table.values < np.inf)
         self.faulty = self._faulty_states()
+        self.leaving = {
+            name: chances
+            for table in tables.transitions
+            for name, chances in table.leaving.items()
+            if ((chances > 0) & anywhere(self._allowed, chances.shape)).any()
+        }
 
     def trace(self, labels: Floats) -> Floats:
         """For each state, the largest label among the states that an allowed decision can lead to."""

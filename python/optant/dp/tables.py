@@ -102,7 +102,8 @@ class Group:
             positions += list(np.moveaxis(table.reshape(*table.shape[:2], -1), -1, 0))
         # A problem with no state has one state all the same.
         positions = positions or [evaluation.table(np.zeros_like(chances))]
-        return Factor(grid_shape(self.spaces) or [1], positions, evaluation.chance_table(chances)), broken, leaving
+        factor = Factor(grid_shape(self.spaces) or [1], positions, evaluation.chance_table(chances))
+        return factor if evaluation.kept is None else factor.scattered(evaluation.kept), broken, leaving
 
 
 class Parts:

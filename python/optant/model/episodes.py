@@ -90,7 +90,6 @@ class _Episodes:
     def run(self, progress: Report) -> Block:
         runner, stepper = self._runner, self._stepper
         state, dynamics = self._problem.state, self._problem.dynamics
-        stepper.probe = self._first == 0
         values = stepper.begin() | self._replayed_at(0, state)
         self._actor.start(self._with_generator(values, "start"), self._rows)
         values |= {following(name): values[name] for name in (*state, "t")}
@@ -101,7 +100,6 @@ class _Episodes:
         marks = runner.steps.tolist()
         t = 0
         while not over:
-            stepper.probe = self._first == 0 and t & (t - 1) == 0
             values.update(dynamics.constants_at(t))
             self._move_on(values)
             self._step(values, t)
@@ -128,7 +126,7 @@ class _Episodes:
 
     def _step(self, values: dict[str, Any], t: int) -> None:
         runner, stepper, actor = self._runner, self._stepper, self._actor
-        decisions = stepper.decisions(actor.decide(self._with_generator(values, "decide"), self._rows, stepper.probe))
+        decisions = stepper.decisions(actor.decide(self._with_generator(values, "decide"), self._rows))
         stepper.take(values, {name: self._shadowed(decision) for name, decision in decisions.items()})
         given = {}
         if runner.replay:

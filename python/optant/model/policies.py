@@ -41,7 +41,7 @@ class Policy:
         batch = {name: value if value.ndim else np.full(rows, value) for name, value in given.items()}
         actor = self.actor([*values, "rng"], constants=("t", "rng"))
         actor.start(constants | batch, rows)
-        decided = actor.decide(constants | batch, rows, probe=True)
+        decided = actor.decide(constants | batch, rows)
 
         def shaped(decision: Any) -> Any:
             array = np.asarray(decision) if np.ndim(decision) else np.full(rows, decision)
@@ -137,7 +137,7 @@ class Actor:
         if "start" in self._methods:
             self._methods["start"]({**values, "n": rows})
 
-    def decide(self, values: Values, rows: int, probe: bool = False) -> Any:
+    def decide(self, values: Values, rows: int) -> Any:
         return self._methods["decide"](values)
 
     def observe(self, values: Values) -> None:
@@ -163,10 +163,10 @@ class _RuleActor(Actor):
         self._methods = {}
         self.names = set(self._function.inputs)
 
-    def decide(self, values: Values, rows: int, probe: bool = False) -> Any:
+    def decide(self, values: Values, rows: int) -> Any:
         function, values = self._function, {**values, **self._settings}
         if not self._per_row:
-            if probe and "rng" not in self.names:
+            if "rng" not in self.names:
                 function.probe(values, rows)
             return function.call(values)
         columns = {

@@ -29,15 +29,19 @@ class BatchFunction:
         self.row_inputs = tuple(name for name in self.inputs if name not in constants)
         self._constants = [name for name in function.names if sources.get(name, name) in constants]
         self._trusted = not self.row_inputs
+        self._batches = 0
 
     def call(self, values: Values) -> Any:
         return self.function(self._arguments(values))
 
     def probe(self, values: Values, rows: int, read: Callable[[Any], Any] | None = None) -> None:
-        """Look for mixed rows, until the function has passed on a batch in which each argument varied."""
-        if not self._trusted:
+        """Look for mixed rows at ever longer gaps, until a batch in which each argument varied has passed."""
+        if self._trusted or rows < 2:
+            return
+        if self._batches & (self._batches - 1) == 0:
             self.function.probe(self._arguments(values), rows, self._constants, read)
-            self._trusted = all((values[name] != values[name][0]).any() for name in self.row_inputs)
+            self._trusted = all((values[name] != values[name][:1]).any() for name in self.row_inputs)
+        self._batches += 1
 
     def _arguments(self, values: Values) -> Values:
         if not self._renamed:
@@ -50,15 +54,14 @@ class Formula(BatchFunction):
 
     shape: tuple[int, ...] | None = ()
 
-    def rows(self, values: Values, rows: int, probe: bool = False) -> Array:
+    def rows(self, values: Values, rows: int) -> Array:
         """The function's answer as an array (rows, *shape)."""
         answer = self.call(values)
         if answer is None:
             raise TypeError(f"{self.label} returned None: is a `return` missing?")
         answer = np.asarray(answer)
         if self.row_inputs and answer.shape[:1] == (rows,) and self.shape in (None, answer.shape[1:]):
-            if probe:
-                self.probe(values, rows)
+            self.probe(values, rows)
             return answer
         if answer.shape not in ((), self.shape):
             wanted = f"({rows}, ...)" if self.shape is None else (rows, *self.shape)
@@ -67,17 +70,17 @@ class Formula(BatchFunction):
         self.function.probe(self._arguments(values), rows, self._constants)
         return np.broadcast_to(answer, (rows, *(self.shape or ())))
 
-    def truths(self, values: Values, rows: int, probe: bool = False) -> Array:
-        return as_truths(self.rows(values, rows, probe), self.label)
+    def truths(self, values: Values, rows: int) -> Array:
+        return as_truths(self.rows(values, rows), self.label)
 
-    def numbers(self, values: Values, rows: int, probe: bool = False) -> Array:
-        return as_numbers(self.rows(values, rows, probe), self.label)
+    def numbers(self, values: Values, rows: int) -> Array:
+        return as_numbers(self.rows(values, rows), self.label)
 
 
 class Conditional(BatchFunction):
     """A random quantity whose distribution a function returns."""
 
-    def distribution(self, values: Values, rows: int, probe: bool = False) -> Distribution:
+    def distribution(self, values: Values, rows: int) -> Distribution:
         """With row inputs this is a `Family`, which may be invalid on some rows."""
         source = self.call(values)
         if not self.row_inputs:
@@ -85,8 +88,7 @@ class Conditional(BatchFunction):
         family = as_family(source, f"what {self.label} returns", per_row=True)
         if family.batch_shape[:1] not in ((), (rows,)):
             raise ValueError(f"{self.label} has parameters of shape {family.batch_shape} for {rows} rows")
-        if probe:
-            self.probe(values, rows, lambda source: dict(enumerate(as_family(source, self.label).parameters)))
+        self.probe(values, rows, lambda source: dict(enumerate(as_family(source, self.label).parameters)))
         return family
 
 
@@ -98,7 +100,7 @@ class Fixed:
     law: Distribution
     inputs = row_inputs = ()
 
-    def distribution(self, values: Values, rows: int, probe: bool = False) -> Distribution:
+    def distribution(self, values: Values, rows: int) -> Distribution:
         return self.law
 
 

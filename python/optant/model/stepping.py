@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Stepper:
-    """Fills a dict of values in place. `probe` says whether to look for functions that mix rows."""
+    """Fills a dict of values in place."""
 
     def __init__(self, problem: "Problem", seed: int, first: int, rows: int) -> None:
         self._problem = problem
@@ -29,7 +29,6 @@ class Stepper:
         self._before_check = [(name, item) for name, item in dynamics.step.items() if name in needed]
         self._after_check = [(name, item) for name, item in dynamics.step.items() if name not in needed]
         self._next_spaces = {following(name): space for name, space in problem.state.items()}
-        self.probe = False
 
     def begin(self) -> dict[str, Any]:
         """The constants, the hidden values and the first state."""
@@ -68,7 +67,7 @@ class Stepper:
         for name, quantity in self._before_check:
             values[name] = self._value(name, quantity, values)
         if feasible := self._dynamics.feasible:
-            allowed = feasible.truths(values, self._rows, self.probe)
+            allowed = feasible.truths(values, self._rows)
             if np.count_nonzero(allowed) < self._rows:
                 self._refuse(values, decisions, ~allowed, "that is not feasible")
 
@@ -86,7 +85,7 @@ class Stepper:
 
     def amount(self, formula: Formula, values: Values, due: Array | None = None) -> Floats:
         """A reward or cost, which must be finite on the rows where it is `due`, and is 0 on the others."""
-        amount = formula.numbers(values, self._rows, self.probe).astype(np.float64, copy=False)
+        amount = formula.numbers(values, self._rows).astype(np.float64, copy=False)
         if due is not None:
             amount = np.where(due, amount, 0)
         if np.count_nonzero(finite := np.isfinite(amount)) < self._rows:
@@ -96,15 +95,15 @@ class Stepper:
 
     def ended(self, values: Values) -> Array | None:
         done = self._dynamics.done
-        return None if done is None else done.truths(values, self._rows, self.probe)
+        return None if done is None else done.truths(values, self._rows)
 
     def _value(self, name: str, quantity: Quantity, values: Values, shape: tuple[int, ...] | None = None) -> Array:
         if isinstance(quantity, Formula):
-            return quantity.rows(values, self._rows, self.probe)
+            return quantity.rows(values, self._rows)
         if isinstance(quantity, MarkovMove):
             positions = quantity.space.positions(values[quantity.variable])
             return quantity.space.grid[quantity.markov.draw(positions, self._keys[name], self._first, values["t"])]
-        distribution = quantity.distribution(values, self._rows, self.probe)
+        distribution = quantity.distribution(values, self._rows)
         if quantity.row_inputs and (invalid := invalid_rows(distribution, self._rows)) is not None:
             where = self._where(quantity, values, _first_row(invalid))
             raise ValueError(f"{quantity.label} has invalid parameters {where}")
@@ -116,9 +115,8 @@ class Stepper:
         if (wrong := space.misfits(value)) is not None:
             row = _first_row(wrong)
             found = value[row : row + 1].tolist()[0]
-            raise ValueError(
-                f"{quantity.label} gave {found!r}, which cannot be a value of {space}, {self._where(quantity, values, row)}"
-            )
+            where = self._where(quantity, values, row)
+            raise ValueError(f"{quantity.label} gave {found!r}, which cannot be a value of {space}, {where}")
         return space.cast(value)
 
     def _refuse(self, values: Values, decisions: Mapping[str, Array], wrong: Array, reason: str) -> NoReturn:
