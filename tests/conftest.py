@@ -1,7 +1,11 @@
 import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 from hypothesis import settings
+from scipy import stats
 
+import optant as op
 from optant._core import support
 
 matplotlib.use("Agg")
@@ -23,3 +27,30 @@ def at_each_simd_level():
 
     yield run
     support.use_simd_level(support.simd_levels()[-1])
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture
+def inventory():
+    return op.Problem(
+        state={"stock": op.Integer(0, 20)},
+        decision={"order": op.Integer(0, 20)},
+        noise={"demand": stats.poisson(5)},
+        initial={"stock": 0},
+        derived={"sold": lambda stock, order, demand: np.minimum(stock + order, demand)},
+        transition={"stock": lambda stock, order, sold: stock + order - sold},
+        reward=lambda stock, order, sold, price: price * sold - 3 * order - 10 * (order > 0) - 0.2 * stock,
+        feasible=lambda stock, order: stock + order <= 20,
+        parameters={"price": 8.0},
+        horizon=52,
+    )
+
+
+@pytest.fixture
+def reorder():
+    return op.Rule(lambda stock, low, high: np.where(stock <= low, high - stock, 0), low=3, high=12)

@@ -111,7 +111,8 @@ class Gridded:
     def describe(self, index: tuple[int, ...]) -> str:
         """A point of the grid, by its index along the state axes, or along all."""
         names = [*self.problem.state, *(self.problem.decision if len(index) > len(self.shape) else ())]
-        return describe_row(self.mesh.only(names).points([np.array([at]) for at in index]).arrays, names, 0)
+        padded = (*index, *[0] * (len(self.sizes) - len(index)))
+        return describe_row(self.mesh.only(names).points([np.array([at]) for at in padded]).arrays, names, 0)
 
     def _points_of(self, plan: Expansion) -> int:
         return math.prod(self.mesh.shape_of(plan.sources))

@@ -115,7 +115,7 @@ class _Episodes:
         return Block(
             {"total": self._total} | ({"length": self._lengths} if dynamics.done else {}),
             {"total": Moments(means, squares)},
-            {name: np.stack(path, axis=1) for name, path in paths.items() if path},
+            {name: np.stack(path, axis=1) if path else np.zeros((self._rows, 0)) for name, path in paths.items()},
         )
 
     def _move_on(self, values: dict[str, Any]) -> None:

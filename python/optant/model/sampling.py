@@ -82,7 +82,9 @@ class Family(Distribution):
 
     def valid(self) -> Array:
         """Where the parameters make a distribution. A scale of zero makes a constant."""
-        finite = np.isfinite(sum(self.shapes, self.loc + self.scale)) if self.native else np.isfinite(self.loc)
+        finite = np.isfinite(self.loc + self.scale)
+        for value in self.shapes if self.native else ():
+            finite = finite & (np.abs(value) < 2.0**53)
         return np.asarray(finite & (self.scale >= 0) & ~np.isnan(self._lowest))
 
     @property
@@ -107,10 +109,10 @@ class Family(Distribution):
         """The same distribution as a table, if it is discrete, scalar and not too wide."""
         if not self.discrete or self.shape:
             return self
-        middle = int(self.standard.ppf(0.5, *self.shapes))
+        middle = self.standard.ppf(0.5, *self.shapes)
         reach = 64
-        while reach < _TABLE_LIMIT:
-            outcomes = np.arange(middle - reach, middle + reach + 1)
+        while reach < _TABLE_LIMIT and abs(middle) < 2.0**53:
+            outcomes = int(middle) + np.arange(-reach, reach + 1)
             chances = self.standard.pmf(outcomes, *self.shapes)
             outside = self.standard.cdf(outcomes[0] - 1, *self.shapes) + self.standard.sf(outcomes[-1], *self.shapes)
             if outside < _TABLE_TAIL:
