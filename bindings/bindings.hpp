@@ -39,6 +39,7 @@ auto run_released(int threads, const py::object& progress, Work&& work) {
   return work(team);
 }
 
+void register_linear(py::module_ module);
 void register_support(py::module_ module);
 void register_dp(py::module_ module);
 

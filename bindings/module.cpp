@@ -4,4 +4,5 @@ PYBIND11_MODULE(_core, module) {
   using namespace optant::bindings;
   register_support(module.def_submodule("support"));
   register_dp(module.def_submodule("dp"));
+  register_linear(module.def_submodule("linear"));
 }

@@ -1,2 +1,3 @@
 from optant._core import dp as dp
+from optant._core import linear as linear
 from optant._core import support as support

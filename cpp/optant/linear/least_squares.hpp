@@ -1,0 +1,60 @@
+// Recursive least squares with exponential forgetting, for one model: O(features^2) a row, at any rank.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "optant/linear/factor.hpp"
+#include "optant/linear/rotation.hpp"
+#include "optant/linear/solution.hpp"
+
+namespace optant::linear {
+
+class LeastSquares {
+ public:
+  // All that the rows seen have left behind.
+  struct State {
+    Factor factor;
+    ExactFit spanning;  // to the rows that raised the rank; it predicts rows outside their span, while there are any
+    std::uint64_t rows = 0;
+  };
+
+  LeastSquares(std::size_t features, double forgetting, double ridge);
+  LeastSquares(State state, double forgetting);
+
+  const State& state() const { return state_; }
+
+  // Adds a row, and returns the error that the coefficients of least norm made on it beforehand.
+  // Returns nothing, and changes nothing, if a value is NaN or beyond `largest_value`.
+  std::optional<double> update(const double* x, double y, const Checkpoint& checkpoint);
+
+  // Whether the next update calls its checkpoint. If that throws, the model is not fit for use.
+  bool tidies_next() const { return rows_until_tidy_ == 1; }
+
+ private:
+  bool begin_row(const double* x, double y);
+  std::size_t rotate_ordinary(std::size_t start);
+  std::size_t next_surprise(std::size_t column);
+  void rotate_surprise(std::size_t column);
+  double finish_row();
+  std::optional<double> error_within_span(std::size_t start);
+  void recount_rank();
+
+  void tidy(const Checkpoint& checkpoint);
+  void drop_pivot(std::size_t column);
+  void avoid_denormals();
+
+  State state_;
+  double forgetting_;
+  bool full_rank_ = false;
+  std::uint64_t tidy_interval_;
+  std::uint64_t rows_until_tidy_;
+
+  // What is left of the row being added.
+  std::vector<double> incoming_;
+  RowWeight<double> weight_;
+  std::vector<double> scratch_;
+};
+
+}  // namespace optant::linear
