@@ -11,7 +11,7 @@ from river.linear_model import BayesianLinearRegression
 from benchmarks.timing import Timed, race, report
 from optant.beliefs import RecursiveLeastSquares
 
-ROWS = 2000
+ROWS = 5000
 
 
 def make_series(n_features):
@@ -83,7 +83,7 @@ def per_series(X, y):
 
 def compare(workload, contenders, expected):
     per_row = {}
-    results = race(*(run for run, _ in contenders.values()), rounds=7)
+    results = race(*(run for run, _ in contenders.values()), rounds=5)
     for (name, (_, rows)), result in zip(contenders.items(), results, strict=True):
         # The rivals start from a prior, which pulls their answers a little.
         np.testing.assert_allclose(result.answer, expected, atol=1e-10 if name == "optant" else 0.05, err_msg=name)

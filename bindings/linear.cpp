@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -82,12 +83,16 @@ class SharedModel {
 
   bool read_array(py::handle x) {
     // Not subclasses: a masked array's data holds values that the user has struck out.
-    if (!py::type::handle_of(x).is(ndarray_)) return false;
+    if (!py::type::handle_of(x).is(ndarray_) || !py::isinstance<py::array_t<double>>(x)) return false;
     const auto array = py::reinterpret_borrow<py::array>(x);
-    if (!array.dtype().is(float64_) || array.ndim() != 1 || array.shape()[0] != std::ssize(row_)) return false;
+    if (array.ndim() != 1 || array.shape()[0] != std::ssize(row_)) return false;
     const auto* bytes = static_cast<const char*>(array.data());
     const py::ssize_t stride = array.strides()[0];
-    for (py::ssize_t at = 0; at < std::ssize(row_); ++at) row_[at] = simd::load<double>(bytes + at * stride);
+    if (stride == sizeof(double)) {
+      std::memcpy(row_.data(), bytes, row_.size() * sizeof(double));
+    } else {
+      for (py::ssize_t at = 0; at < std::ssize(row_); ++at) row_[at] = simd::load<double>(bytes + at * stride);
+    }
     return true;
   }
 
@@ -105,15 +110,25 @@ class SharedModel {
   bool batch_running_ = false;
   Checkpoint never_cancel_ = [] {};
   py::object ndarray_ = py::type::of(py::array());
-  py::dtype float64_ = py::dtype::of<double>();
 };
 
+// pybind11's dispatch takes longer than a small update, so this one method is a plain CPython one.
+PyObject* try_update(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
+  try {
+    require(count == 2, "try_update takes x and y");
+    const auto error = py::handle(self).cast<SharedModel&>().try_update(arguments[0], arguments[1]);
+    return error ? PyFloat_FromDouble(*error) : py::none().release().ptr();
+  } catch (const std::exception& failure) {
+    return PyErr_Format(PyExc_RuntimeError, "%s", failure.what());
+  }
+}
+
 // The leading `columns` of each of `rows` rows that lie `stride` apart.
-Doubles matrix(const std::vector<double>& values, std::size_t rows, std::size_t columns, std::size_t stride) {
+Doubles matrix(std::span<const double> values, std::size_t rows, std::size_t columns, std::size_t stride) {
   return py::array_t<double>({rows, columns}, {stride * sizeof(double), sizeof(double)}, values.data());
 }
 
-Doubles matrix(const std::vector<double>& values, std::size_t columns) {
+Doubles matrix(std::span<const double> values, std::size_t columns) {
   return matrix(values, values.size() / columns, columns, columns);
 }
 
@@ -157,7 +172,13 @@ void register_linear(py::module_ module) {
 
   module.attr("LARGEST_VALUE") = linear::largest_value;
 
-  py::class_<SharedModel>(module, "LeastSquares")
+  py::class_<SharedModel> model_type(module, "LeastSquares");
+  static PyMethodDef method{"try_update", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(try_update)),
+                            METH_FASTCALL, nullptr};
+  model_type.attr(method.ml_name) =
+      py::reinterpret_steal<py::object>(PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(model_type.ptr()), &method));
+
+  model_type
       .def(py::init([](std::size_t features, double forgetting, double ridge) {
         require(features > 0 && features < (1 << 20), "the number of features is out of range");
         return SharedModel(LeastSquares(features, forgetting, ridge));
@@ -166,7 +187,6 @@ void register_linear(py::module_ module) {
                   "span_coef"_a, "rows"_a)
       .def("state", state_of)
       .def("copy", [](const SharedModel& model) { return model; })
-      .def("try_update", &SharedModel::try_update)
       .def("update_many", &SharedModel::update_many)
       .def("rows", [](const SharedModel& model) { return model.state().rows; })
       .def("rank", [](const SharedModel& model) { return model.factor().rank(); })

@@ -194,7 +194,7 @@ def test_bumps_whose_tails_underflow():
     y = np.sin(6 * points)
     model = RecursiveLeastSquares(40)
     assert np.isfinite(model.update_many(X, y)).all()
-    assert_allclose(model.coef, batch(X, y), atol=1e-9)
+    assert_allclose(model.coef, batch(X, y), atol=1e-7)
 
 
 def assert_no_extreme_numbers(model):

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "optant/support/cache_aligned.hpp"
 #include "optant/support/simd.hpp"
 
 namespace optant::linear {
@@ -56,9 +57,9 @@ struct Factor {
   // Column `features` is y, and zeros pad each array to whole SIMD vectors.
   std::size_t features;
   std::size_t stride;
-  std::vector<double> upper;    // U above its diagonal, by rows
-  std::vector<double> pivots;   // D; that of y is the least sum of squared residuals
-  std::vector<double> squares;  // each column's weighted sum of squares
+  CacheAligned<double> upper;    // U above its diagonal, by rows
+  CacheAligned<double> pivots;   // D; that of y is the least sum of squared residuals
+  CacheAligned<double> squares;  // each column's weighted sum of squares
   double total_weight = 0;
 };
 

@@ -1,8 +1,12 @@
 #include "optant/linear/least_squares.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <utility>
+
+#include "optant/linear/rotation.hpp"
 
 namespace optant::linear {
 namespace {
@@ -24,27 +28,21 @@ double squared_stall(double total_weight, double forgetting) {
   return stall * stall;
 }
 
-template <class Lanes>
-OPTANT_INLINE void rotate_lanes(const Rotation<double>& rotation, double* upper, double* incoming, Lanes entries) {
-  auto above = simd::load<Lanes>(upper);
-  rotation.apply(above, entries);
-  simd::store(upper, above);
-  simd::store(incoming, entries);
-}
-
-// Rotates the columns from `first` to `last`, in whole vectors.
+// Applies the rotations of W consecutive rows of U to the columns from `first` to `last`, in whole vectors.
 template <int W>
-OPTANT_INLINE void rotate_columns(const Rotation<double>& rotation, double* upper, double* incoming, std::size_t first,
-                                  std::size_t last) {
+OPTANT_INLINE void rotate_columns(const std::array<Rotation<double>, W>& rotations, double* upper, std::size_t stride,
+                                  double* incoming, std::size_t first, std::size_t last) {
   using Lanes = simd::Doubles<W>;
-  using Bits = simd::Words<W>;
-  static constexpr std::int64_t masks[] = {0, 0, 0, 0, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1, -1, -1};
-  std::size_t at = first - first % W;
-  const Bits from_first = simd::load<Bits>(masks + simd::max_width - first % W);
-  rotate_lanes(rotation, upper + at, incoming + at,
-               simd::bit_cast<Lanes>(simd::load<Bits>(incoming + at) & from_first));
-  for (at += W; at <= last; at += W)
-    rotate_lanes(rotation, upper + at, incoming + at, simd::load<Lanes>(incoming + at));
+  for (std::size_t at = first; at <= last; at += W) {
+    auto entries = simd::load<Lanes>(incoming + at);
+#pragma GCC unroll 8
+    for (int row = 0; row < W; ++row) {
+      auto above = simd::load<Lanes>(upper + row * stride + at);
+      rotations[row].apply(above, entries);
+      simd::store(upper + row * stride + at, above);
+    }
+    simd::store(incoming + at, entries);
+  }
 }
 
 // Subtracts rows of U from `row`, from `start` on. Returns the first column with an entry and no pivot.
@@ -114,19 +112,28 @@ std::optional<double> LeastSquares::update(const double* x, double y, const Chec
 
 bool LeastSquares::begin_row(const double* x, double y) {
   Factor& factor = state_.factor;
-  bool in_range = std::abs(y) <= largest_value;
-  for (std::size_t column = 0; column < factor.features; ++column) {
-    in_range &= std::abs(x[column]) <= largest_value;
-    incoming_[column] = x[column];
-  }
-  if (!in_range) return false;
-  incoming_[factor.features] = y;
-  weight_ = {};
-
+  const std::size_t features = factor.features;
   const double forgetting = forgetting_;
-  for (std::size_t column = 0; column <= factor.features; ++column) {
-    factor.pivots[column] *= forgetting;
-    factor.squares[column] = forgetting * factor.squares[column] + incoming_[column] * incoming_[column];
+  double* const incoming = incoming_.data();
+  double* const pivots = factor.pivots.data();
+  double* const squares = factor.squares.data();
+
+  // The compiler vectorises these loops. Sizes order like their bits, with NaN above all, and only integers reduce.
+  const auto headroom = [](double value) {
+    return std::bit_cast<std::int64_t>(largest_value) - std::bit_cast<std::int64_t>(std::abs(value));
+  };
+  std::int64_t signs = headroom(y);
+  for (std::size_t column = 0; column < features; ++column) {
+    signs |= headroom(x[column]);
+    incoming[column] = x[column];
+  }
+  if (signs < 0) return false;
+  incoming[features] = y;
+  inverse_weight_ = 1;
+
+  for (std::size_t column = 0; column <= features; ++column) {
+    pivots[column] *= forgetting;
+    squares[column] = forgetting * squares[column] + incoming[column] * incoming[column];
   }
   factor.total_weight = forgetting * factor.total_weight + 1;
   return true;
@@ -140,27 +147,43 @@ std::size_t LeastSquares::rotate_ordinary(std::size_t start) {
     const std::size_t features = factor.features, stride = factor.stride;
     const double* const squares = factor.squares.data();
     double* const pivots = factor.pivots.data();
+    double* const all_upper = factor.upper.data();
     double* const incoming = incoming_.data();
     const double tolerance = factor.squared_tolerance();
     const double stall = squared_stall(factor.total_weight, forgetting_);
-    RowWeight<double> weight = weight_;
+    RowWeight<double> weight{inverse_weight_};
 
-    std::size_t column = start;
-    double next = incoming[column];
-    for (double* upper = factor.row(column); column < features; ++column, upper += stride) {
-      const double entry = std::exchange(next, incoming[column + 1]);
-      const double square = entry * entry;
-      if (square >= largest_leverage * pivots[column]) [[unlikely]] {
-        if (pivots[column] > 0 || square * weight.value > tolerance * squares[column]) break;
-        continue;
+    // A block of W pivots is worked out in scalars, then crosses the later columns in one pass.
+    std::size_t stop = features;
+    for (std::size_t first = start / W * W; first < stop; first += W) {
+      double* const upper = all_upper + first * stride;
+      std::array<double, W> entries;
+      std::array<Rotation<double>, W> rotations;
+      bool rotated = false;
+#pragma GCC unroll 8
+      for (int at = 0; at < W; ++at) entries[at] = incoming[first + at];
+#pragma GCC unroll 8
+      for (int at = 0; at < W; ++at) {
+        const std::size_t column = first + at;
+        const double square = entries[at] * entries[at];
+        incoming[column] = entries[at];
+        rotations[at] = {.entry = 0, .keep = 1, .take = 0};
+        if (column < start || column >= stop) continue;
+        if (square >= largest_leverage * pivots[column]) [[unlikely]] {
+          if (pivots[column] > 0 || square * weight.value > tolerance * squares[column]) stop = column;
+          continue;
+        }
+        if (square <= stall * squares[column] * (weight.inverse - 1)) continue;
+        rotations[at] = weight.rotate_into(pivots[column], entries[at]);
+        rotated = true;
+#pragma GCC unroll 8
+        for (int later = at + 1; later < W; ++later)
+          rotations[at].apply(upper[at * stride + first + later], entries[later]);
       }
-      if (square <= stall * squares[column] * (weight.inverse - 1)) continue;
-      // The next column need not wait for the vectors to pass through memory.
-      next -= entry * upper[column + 1];
-      rotate_columns<W>(weight.rotate_into(pivots[column], entry), upper, incoming, column + 1, features);
+      if (rotated) rotate_columns<W>(rotations, upper, stride, incoming, first + W, features);
     }
-    weight_ = weight;
-    return column;
+    inverse_weight_ = weight.inverse;
+    return stop;
   });
 }
 
@@ -169,7 +192,7 @@ std::size_t LeastSquares::next_surprise(std::size_t column) {
   const Factor& factor = state_.factor;
   for (; (column = rotate_ordinary(column)) < factor.features; ++column) {
     const double entry = incoming_[column];
-    if (factor.pivots[column] > 0 || !factor.is_noise(column, weight_.value * entry * entry)) break;
+    if (factor.pivots[column] > 0 || !factor.is_noise(column, entry * entry / inverse_weight_)) break;
   }
   return column;
 }
@@ -179,11 +202,11 @@ void LeastSquares::rotate_surprise(std::size_t column) {
   Factor& factor = state_.factor;
   const double entry = incoming_[column];
   const double old_pivot = factor.pivots[column];
-  const double pivot = factor.pivots[column] += weight_.value * entry * entry;
-  const double keep = old_pivot / pivot, take = weight_.value * entry / pivot;
+  const double pivot = factor.pivots[column] += entry * entry / inverse_weight_;
+  const double keep = old_pivot / pivot, take = entry / inverse_weight_ / pivot;
   // A weight of a half rather than 1 keeps the mark of a row with leverage, which the test for a stall reads.
-  const double scale = std::sqrt(2 * weight_.value * old_pivot) / std::sqrt(pivot);
-  weight_ = {.inverse = 2, .value = 0.5};
+  const double scale = std::sqrt(2 * old_pivot / inverse_weight_) / std::sqrt(pivot);
+  inverse_weight_ = 2;
 
   double* const upper = factor.row(column);
   for (std::size_t later = column + 1; later <= factor.features; ++later) {
@@ -196,7 +219,7 @@ void LeastSquares::rotate_surprise(std::size_t column) {
 // Adds what is left of y to the sum of squared residuals, and returns it.
 double LeastSquares::finish_row() {
   const double residual = incoming_[state_.factor.features];
-  state_.factor.pivots[state_.factor.features] += weight_.value * residual * residual;
+  state_.factor.pivots[state_.factor.features] += residual * residual / inverse_weight_;
   return residual;
 }
 

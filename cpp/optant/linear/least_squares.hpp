@@ -3,10 +3,8 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "optant/linear/factor.hpp"
-#include "optant/linear/rotation.hpp"
 #include "optant/linear/solution.hpp"
 
 namespace optant::linear {
@@ -51,10 +49,10 @@ class LeastSquares {
   std::uint64_t tidy_interval_;
   std::uint64_t rows_until_tidy_;
 
-  // What is left of the row being added.
-  std::vector<double> incoming_;
-  RowWeight<double> weight_;
-  std::vector<double> scratch_;
+  // What is left of the row being added, and one over its weight.
+  CacheAligned<double> incoming_;
+  double inverse_weight_ = 1;
+  CacheAligned<double> scratch_;  // a copy of that row
 };
 
 }  // namespace optant::linear

@@ -30,7 +30,7 @@ template <class Number>
 struct RowWeight {
   // Carrying the inverse makes each column wait for an addition, not a division.
   Number inverse = simd::splat<Number>(1.0);
-  Number value = simd::splat<Number>(1.0);
+  Number value = 1.0 / inverse;
 
   // Moves the entry's share of the row into `pivot`, an element of D, which must be positive.
   OPTANT_INLINE Rotation<Number> rotate_into(Number& pivot, const Number& entry) {

@@ -7,6 +7,7 @@
 
 namespace optant::linear {
 
+// The sum of a[i] * b[i], by Eigen, which stays out of the headers that SIMD kernels include.
 double dot(std::span<const double> a, std::span<const double> b);
 
 // Gram-Schmidt rather than Householder: it keeps a small component accurate beside a large one.

@@ -29,7 +29,7 @@ void LeastSquares::drop_pivot(std::size_t column) {
   const double length = std::sqrt(std::exchange(factor.pivots[column], 0));
   for (std::size_t at = 0; at <= factor.features; ++at)
     incoming_[at] = length * std::exchange(factor.row(column)[at], 0);
-  weight_ = {};
+  inverse_weight_ = 1;
   while ((column = next_surprise(column + 1)) < factor.features) rotate_surprise(column);
   finish_row();
 }
