@@ -94,6 +94,8 @@ def compare(workload, contenders, expected):
 
 
 if __name__ == "__main__":
+    # Freeing a large block makes the allocator keep memory from then on, which spares statsmodels its page faults.
+    np.ones(4_000_000)
     for n_features in (4, 16, 64):
         series = make_series(n_features)
         compare(f"per call, {n_features} features", *per_call(*series))
