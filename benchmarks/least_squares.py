@@ -53,7 +53,7 @@ def per_series(X, y):
     n_features = X.shape[1]
     dicts = [(dict(enumerate(x.tolist())), target) for x, target in zip(X, y.tolist(), strict=True)]
     # statsmodels keeps several covariance matrices for each row, which slows it on a long, wide series.
-    short = ROWS if n_features < 64 else 500
+    short = {4: ROWS, 16: 1500, 64: 500}[n_features]
     checked = short - 1
 
     def ours():
