@@ -1,9 +1,9 @@
 #include <pybind11/stl.h>
 
 #include "bindings.hpp"
-#include "optant/support/moments.hpp"
 #include "optant/support/samplers.hpp"
 #include "optant/support/simd.hpp"
+#include "optant/support/summaries.hpp"
 
 namespace optant::bindings {
 namespace {
@@ -29,6 +29,10 @@ void register_support(py::module_ module) {
 
   module.def("simd_levels", &simd::supported_levels);
   module.def("use_simd_level", &simd::use_level);
+  module.def("all_within", [](const py::array& values, double low, double high) {
+    if (py::isinstance<py::array_t<std::int64_t>>(values)) return all_within(view(Array<std::int64_t>(values)), low, high);
+    return all_within(view(Array<double>(values)), low, high);
+  });
   module.def("moments", [](Doubles sample) {
     const auto [mean, squares] = moments_of(view(sample));
     return std::pair(mean, squares);

@@ -71,7 +71,12 @@ OPTANT_INLINE void Bellman::choose(const double* next, std::size_t line, const B
                                  : bundle.load(by_law_.data() + law * lanes);
     for (int i = 0; i < B::count; ++i) value[i] = value[i] * discount + shared;
     for (const auto& term : wide_terms_) {
-      const auto rewards = bundle.load(term.values.data() + term.at(line, decision));
+      const double* from = term.values.data() + term.at(line, decision);
+      // Each decision is a stream of its own, and there are more than the hardware follows.
+      for (std::size_t ahead = 0; ahead < B::count * simd::width_of<V>; ahead += 8) {
+        __builtin_prefetch(from + bundle.first + 64 + ahead);
+      }
+      const auto rewards = bundle.load(from);
       for (int i = 0; i < B::count; ++i) value[i] += rewards[i];
     }
     for (int i = 0; i < B::count; ++i) {

@@ -36,7 +36,7 @@ int sweeps_per_backup(const Model& model) {
   for (const auto& step : model.contractions) shared += step.output_size() * step.factor->mean_length() / 8;
   const double per_pair = (model.last->mean_length() + 2) * model.states();
   const double backup = 2 * shared + per_pair * model.decisions() / (model.lanes() > 1 ? 4 : 1) + 12.0 * model.states();
-  return static_cast<int>(std::clamp(2 * backup / (shared + per_pair / 2), 6.0, 100.0));
+  return static_cast<int>(std::clamp(3 * backup / (shared + per_pair / 2), 6.0, 100.0));
 }
 
 class Iteration {

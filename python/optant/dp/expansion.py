@@ -11,6 +11,7 @@ import numpy as np
 from optant.dp.cells import NoisePoints, cells_of, continuous_components
 from optant.dp.mesh import Mesh, Shape, anywhere, as_rows, joint_shape, piece_of, pieces
 from optant.model.dynamics import Dynamics
+from optant.model.functions import frozen
 from optant.model.quantities import BatchFunction, Fixed, Formula, MarkovMove, Random
 from optant.support.progress import Report
 from optant.support.threads import map_in_order
@@ -19,7 +20,7 @@ from optant.support.types import Array, Floats
 T = TypeVar("T")
 
 # Rows per call of a user's function: enough to hide Python's overhead, and few enough to stay in cache.
-BATCH_ROWS = 2**15
+BATCH_ROWS = 2**16
 # From this many outcomes a point, picking out the feasible points costs less than evaluating the others.
 _COSTLY_CELLS = 8
 
@@ -183,7 +184,7 @@ class Evaluation:
 
     def _call(self, function: BatchFunction, method: Callable[[dict[str, Any], int], T]) -> tuple[Shape, T]:
         shape = joint_shape([self.values[name].shape[: self._ndim] for name in function.row_inputs], self._ndim)
-        rows = {name: as_rows(self.values[name], shape) for name in function.row_inputs}
+        rows = {name: frozen(as_rows(self.values[name], shape)) for name in function.row_inputs}
         return shape, method(self._constants | rows, math.prod(shape))
 
     def _outcomes(self, name: str, quantity: Random | MarkovMove) -> tuple[Shape, Array, Floats]:

@@ -82,7 +82,7 @@ def _pooled(first: Moments, first_count: int, second: Moments, second_count: int
     """Chan, Golub and LeVeque's update. A curve that ended early stays at its last value."""
     length = max(len(first.mean), len(second.mean))
     mean, squares, other_mean, other_squares = (
-        _extended(values, length, axis=0) for values in (first.mean, first.squares, second.mean, second.squares)
+        values.take(np.arange(length), mode="clip") for values in (first.mean, first.squares, second.mean, second.squares)
     )
     gap = other_mean - mean
     share = second_count / (first_count + second_count)
@@ -90,11 +90,12 @@ def _pooled(first: Moments, first_count: int, second: Moments, second_count: int
 
 
 def _stacked(parts: list[Array]) -> Array:
-    length = max(part.shape[1] for part in parts)
-    return np.concatenate([_extended(part, length, axis=1) for part in parts])
-
-
-def _extended(values: Array, length: int, axis: int) -> Array:
-    if values.shape[axis] == length:
-        return values
-    return values.take(np.arange(length), axis=axis, mode="clip")
+    """Paths that ended early are padded; `Runs` masks the padding."""
+    longest = max(parts, key=lambda part: part.shape[1])
+    if all(part.shape[1] == longest.shape[1] for part in parts):
+        return np.concatenate(parts) if parts[1:] else longest
+    padded = [np.zeros((len(part), *longest.shape[1:]), (part if part.size else longest).dtype) for part in parts]
+    for part, room in zip(parts, padded, strict=True):
+        if part.size:
+            room[:, : part.shape[1]] = part
+    return np.concatenate(padded)

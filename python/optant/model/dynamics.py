@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optant.model.functions import NamedFunction
+from optant.model.functions import NamedFunction, frozen
 from optant.model.markov import Markov
 from optant.model.quantities import Conditional, Fixed, Formula, MarkovMove, Quantity, Random
 from optant.model.sampling import Outcomes, as_distribution, is_distribution
@@ -37,7 +37,7 @@ class Dynamics:
     def __init__(self, problem: "Problem") -> None:
         _check_names(problem)
         self._problem = problem
-        self.constants: dict[str, Any] = dict(problem.parameters)
+        self.constants: dict[str, Any] = frozen(dict(problem.parameters))
         self.timed: dict[str, NamedFunction] = {}
         self.step: dict[str, Quantity] = {}
 
@@ -59,7 +59,7 @@ class Dynamics:
     def constants_at(self, t: int) -> dict[str, Any]:
         values = {**self.constants, "t": t, "next_t": t + 1}
         for name, function in self.timed.items():
-            values[name] = function(values)
+            values[name] = frozen(function(values))
         return values
 
     def behind(self, names: Iterable[str], given: Collection[str] = ()) -> set[str]:
@@ -108,7 +108,7 @@ class Dynamics:
             if name in problem.noise:
                 self.step[name] = self._random(source, f"noise {name!r}")
             elif self.constants.keys() >= set(source.names):
-                self.constants[name] = source(self.constants)
+                self.constants[name] = frozen(source(self.constants))
             elif self._fixed_names >= set(source.names):
                 self.timed[name] = source
             else:

@@ -9,6 +9,7 @@ import numpy as np
 from optant._core.support import moments
 from optant.model.blocks import MAX_CHECKPOINTS, Block, Moments, Settings, checkpoints
 from optant.model.dynamics import following
+from optant.model.functions import frozen
 from optant.model.policies import Actor, Policy, Rule
 from optant.model.sampling import keyed_generator, widened
 from optant.model.stepping import Stepper
@@ -27,7 +28,8 @@ STEP_CAP = 100_000
 
 
 class EpisodeRunner:
-    block_size = 16_384
+    # NumPy calls on fewer rows are too short for two threads to share the GIL.
+    block_size = 100_000
     native = False
 
     def __init__(self, problem: "Problem", policy: Any, settings: Settings) -> None:
@@ -83,6 +85,7 @@ class _Episodes:
         self._rows = rows
         self._stepper = Stepper(runner.problem, runner.settings.seed, first, rows)
         self._actor = runner.new_actor()
+        self._successors = {name: following(name) for name in runner.problem.state}
         self._total = np.zeros(rows)
         self._lengths = np.zeros(rows, np.int64)
         self._alive: Array | None = None  # None while all are
@@ -119,24 +122,25 @@ class _Episodes:
         )
 
     def _move_on(self, values: dict[str, Any]) -> None:
-        for name in self._problem.state:
-            values[name] = self._shadowed(values[following(name)])
+        for name, successor in self._successors.items():
+            values[name] = self._shadowed(values[successor])
         for name in self._problem.hidden:
             values[name] = self._shadowed(values[name])
 
     def _step(self, values: dict[str, Any], t: int) -> None:
         runner, stepper, actor = self._runner, self._stepper, self._actor
         decisions = stepper.decisions(actor.decide(self._with_generator(values, "decide"), self._rows))
-        stepper.take(values, {name: self._shadowed(decision) for name, decision in decisions.items()})
+        if self._alive is not None:
+            decisions = {name: self._shadowed(decision) for name, decision in decisions.items()}
+        stepper.take(values, decisions)
         given = {}
         if runner.replay:
             given = self._replayed_at(t, self._problem.noise)
             given |= {following(name): value for name, value in self._replayed_at(t + 1, self._problem.state).items()}
         reward = stepper.advance(values, given)
         self._pay(reward if self._alive is None else np.where(self._alive, reward, 0), t)
-        for name, sign in runner.signs.items():
-            if actor.learns or name in runner.settings.record:
-                values[name] = sign * reward
+        if actor.learns or runner.settings.record:
+            values |= {name: sign * reward for name, sign in runner.signs.items()}
         if actor.learns:
             actor.observe(self._with_generator(values, "observe"))
 
@@ -165,12 +169,14 @@ class _Episodes:
         if self._alive is None:
             return values
         running = int(self._alive.argmax())
-        return np.where(self._alive.reshape(-1, *[1] * (values.ndim - 1)), values, values[running : running + 1])
+        alive = self._alive.reshape(-1, *[1] * (values.ndim - 1))
+        shadowed: Array = frozen(np.where(alive, values, values[running : running + 1]))
+        return shadowed
 
     def _replayed_at(self, t: int, names: Mapping[str, Any]) -> dict[str, Array]:
         """A replayed state stays at its last value once the series runs out."""
         return {
-            name: series[min(t, len(series) - 1), None].repeat(self._rows, axis=0)
+            name: frozen(series[min(t, len(series) - 1), None].repeat(self._rows, axis=0))
             for name, series in self._runner.replay.items()
             if name in names
         }

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import types
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
@@ -31,12 +32,23 @@ class NamedFunction:
         self.label = label
         self.names = _argument_names(function, label, list(offered))
         self._copies = copies
+        # Passing by position is the quicker way, where the names are the leading arguments.
+        leading = function.__code__ if isinstance(function, types.FunctionType) else None
+        self._by_position = leading is not None and leading.co_varnames[: leading.co_argcount] == self.names
 
-    def __call__(self, values: Mapping[str, Any]) -> Any:
-        """Call it on read-only views or, if it writes into its arguments, on copies."""
+    def __call__(self, values: Mapping[str, Any], read_only: bool = False) -> Any:
+        """Call it on read-only views or, if it writes into its arguments, on copies.
+
+        `read_only` promises that the values already are, which saves making views.
+        """
         copies = self._copies
+        arguments = map(values.__getitem__, self.names)
+        if copies or not read_only:
+            arguments = map(_copied if copies else frozen, arguments)
         try:
-            return self.function(**{name: _protected(values[name], copies) for name in self.names})
+            if self._by_position:
+                return self.function(*arguments)
+            return self.function(**dict(zip(self.names, arguments, strict=True)))
         except Exception as error:
             if not copies and isinstance(error, ValueError) and "read-only" in str(error):
                 self._copies = True
@@ -93,16 +105,19 @@ def _argument_names(function: Callable[..., Any], label: str, offered: list[str]
     return tuple(names)
 
 
-def _protected(value: Any, copies: bool) -> Any:
+def frozen(value: Any) -> Any:
+    """A read-only view of an array, or of the arrays in a dict. Anything else stays as it is."""
     if isinstance(value, np.ndarray):
-        if copies:
-            return value.copy()
         view = value.view()
-        view.setflags(write=False)
+        view.setflags(False)
         return view
-    if type(value) is dict:
-        return {name: _protected(item, copies) for name, item in value.items()}
-    return value
+    return {name: frozen(item) for name, item in value.items()} if type(value) is dict else value
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    return {name: _copied(item) for name, item in value.items()} if type(value) is dict else value
 
 
 def _parts(value: Any) -> list[Array]:

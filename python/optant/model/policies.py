@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from optant.model.functions import NamedFunction
+from optant.model.functions import NamedFunction, frozen
 from optant.model.quantities import BatchFunction, Values
 from optant.model.sampling import widened
 from optant.support.checks import on_offer
@@ -38,7 +38,7 @@ class Policy:
         if len(lengths) > 1:
             raise ValueError(f"the arrays given to act differ in length: {sorted(lengths)}")
         rows = max(lengths, default=1)
-        batch = {name: value if value.ndim else np.full(rows, value) for name, value in given.items()}
+        batch = {name: frozen(value if value.ndim else np.full(rows, value)) for name, value in given.items()}
         actor = self.actor([*values, "rng"], constants=("t", "rng"))
         actor.start(constants | batch, rows)
         decided = actor.decide(constants | batch, rows)
@@ -89,6 +89,8 @@ class Rule(Policy):
         self.function = function
         self._settings = copy.deepcopy(settings)
         self._per_row = False
+        # Shared by copies with other settings, so that tuning links and probes the function once.
+        self._linked: dict[tuple[str, ...], BatchFunction] = {}
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -106,7 +108,13 @@ class Rule(Policy):
         return rule
 
     def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> "Actor":
-        return _RuleActor(self.function, self._settings, self._per_row, list(offered), constants)
+        names = (*offered, *self._settings)
+        if shared := [name for name in self._settings if names.count(name) > 1]:
+            raise ValueError(f"{shared[0]!r} is both a setting of the rule and a name in the problem: rename one")
+        key = (*names, "", *constants)
+        if key not in self._linked:
+            self._linked[key] = BatchFunction(NamedFunction(self.function, "the rule", names), {*constants, *self._settings})
+        return _RuleActor(self._linked[key], frozen(self._settings), self._per_row)
 
     def __repr__(self) -> str:
         return f"Rule({', '.join(f'{name}={value!r}' for name, value in self._settings.items())})"
@@ -145,19 +153,8 @@ class Actor:
 
 
 class _RuleActor(Actor):
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        settings: Mapping[str, Any],
-        per_row: bool,
-        offered: list[str],
-        constants: Collection[str],
-    ) -> None:
-        if shared := settings.keys() & offered:
-            raise ValueError(f"{min(shared)!r} is both a setting of the rule and a name in the problem: rename one")
-        self._function = BatchFunction(
-            NamedFunction(function, "the rule", [*offered, *settings]), {*constants, *settings}
-        )
+    def __init__(self, function: BatchFunction, settings: dict[str, Any], per_row: bool) -> None:
+        self._function = function
         self._settings = settings
         self._per_row = per_row
         self._methods = {}

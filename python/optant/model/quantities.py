@@ -18,7 +18,7 @@ Values: TypeAlias = Mapping[str, Any]
 class BatchFunction:
     """A user's function, and which of its arguments have an entry per row. The others are `constants`.
 
-    `sources` gives the quantity behind an argument, where its name is another.
+    `sources` gives the quantity behind an argument, where its name is another. The arrays given to it must be read-only.
     """
 
     def __init__(self, function: NamedFunction, constants: Collection[str], sources: Mapping[str, str] = {}) -> None:
@@ -32,7 +32,7 @@ class BatchFunction:
         self._batches = 0
 
     def call(self, values: Values) -> Any:
-        return self.function(self._arguments(values))
+        return self.function(self._arguments(values) if self._renamed else values, True)
 
     def probe(self, values: Values, rows: int, read: Callable[[Any], Any] | None = None) -> None:
         """Look for mixed rows at ever longer gaps, until a batch in which each argument varied has passed."""
@@ -57,11 +57,14 @@ class Formula(BatchFunction):
     def rows(self, values: Values, rows: int) -> Array:
         """The function's answer as an array (rows, *shape)."""
         answer = self.call(values)
-        if answer is None:
-            raise TypeError(f"{self.label} returned None: is a `return` missing?")
-        answer = np.asarray(answer)
-        if self.row_inputs and answer.shape[:1] == (rows,) and self.shape in (None, answer.shape[1:]):
-            self.probe(values, rows)
+        if type(answer) is not np.ndarray:
+            if answer is None:
+                raise TypeError(f"{self.label} returned None: is a `return` missing?")
+            answer = np.asarray(answer)
+        shape = answer.shape
+        if self.row_inputs and shape and shape[0] == rows and (self.shape is None or self.shape == shape[1:]):
+            if not self._trusted:
+                self.probe(values, rows)
             return answer
         if answer.shape not in ((), self.shape):
             wanted = f"({rows}, ...)" if self.shape is None else (rows, *self.shape)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from optant._core.support import all_within
 from optant.support.checks import real_number, whole_number
 from optant.support.types import Array, Floats
 
@@ -241,6 +242,6 @@ def _if_any(mask: Array) -> Array | None:
 
 
 def _beyond(values: Array, low: float, high: float) -> Array | None:
-    if values.dtype.kind not in "biuf" or not values.size or (low <= values.min() and values.max() <= high):
+    if values.dtype.kind not in "biuf" or all_within(values, low, high):
         return None
     return _if_any((values < low) | (values > high))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from optant.model.dynamics import following
+from optant.model.functions import frozen
 from optant.model.quantities import Formula, MarkovMove, Quantity, Values, describe_row, invalid_rows
 from optant.model.sampling import widened
 from optant.model.spaces import Space
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Stepper:
-    """Fills a dict of values in place."""
+    """Fills a dict of values in place, with read-only arrays."""
 
     def __init__(self, problem: "Problem", seed: int, first: int, rows: int) -> None:
         self._problem = problem
@@ -34,19 +35,20 @@ class Stepper:
         """The constants, the hidden values and the first state."""
         values = self._dynamics.constants_at(0)
         for name, quantity in self._dynamics.hidden.items():
-            values[name] = self._value(name, quantity, values)
+            values[name] = frozen(self._value(name, quantity, values))
         for name, quantity in self._dynamics.initial.items():
             space = self._problem.state[name]
-            values[name] = self._in_space(self._value(name, quantity, values, space.shape), space, quantity, values)
+            value = self._value(name, quantity, values, space.shape)
+            values[name] = frozen(self._in_space(value, space, quantity, values))
         return values
 
     def decisions(self, decided: Any) -> dict[str, Array]:
         """What a policy returned, as an array (rows, *shape) per decision."""
         spaces = self._problem.decision
-        if not isinstance(decided, Mapping) and len(spaces) == 1:
+        if len(spaces) == 1 and not isinstance(decided, dict):
             decided = dict.fromkeys(spaces, decided)
-        if not isinstance(decided, Mapping) or decided.keys() != spaces.keys():
-            got = f"the keys {list(decided)}" if isinstance(decided, Mapping) else type(decided).__name__
+        elif not isinstance(decided, dict) or decided.keys() != spaces.keys():
+            got = f"the keys {list(decided)}" if isinstance(decided, dict) else type(decided).__name__
             raise ValueError(f"the policy must return a dict with the keys {list(spaces)}, not {got}")
         arrays = {}
         for name, space in spaces.items():
@@ -63,9 +65,10 @@ class Stepper:
             if (wrong := space.misfits(decision)) is not None or (wrong := space.outside(decision)) is not None:
                 self._refuse(values, decisions, wrong, f"{name!r} must be in {space}")
             # A policy may keep the array, and write into it later.
-            values[name] = np.array(space.cast(decision))
+            values[name] = own = space.cast(decision).copy()
+            own.setflags(False)
         for name, quantity in self._before_check:
-            values[name] = self._value(name, quantity, values)
+            values[name] = frozen(self._value(name, quantity, values))
         if feasible := self._dynamics.feasible:
             allowed = feasible.truths(values, self._rows)
             if np.count_nonzero(allowed) < self._rows:
@@ -76,7 +79,7 @@ class Stepper:
         for name, quantity in self._after_check:
             value = given[name] if name in given else self._value(name, quantity, values)
             space = self._next_spaces.get(name)
-            values[name] = value if space is None else self._in_space(value, space, quantity, values)
+            values[name] = frozen(value if space is None else self._in_space(value, space, quantity, values))
         first, *others = self._dynamics.terms
         reward = self.amount(first, values)
         for term in others:

@@ -1,11 +1,27 @@
-// The mean of a sample and its spread, in two passes.
+// Summaries that a simulation takes at every step, where NumPy's overhead per call would dominate.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "optant/support/simd.hpp"
 
 namespace optant {
+
+// False if any value is NaN.
+template <class T>
+bool all_within(std::span<const T> values, double low, double high) {
+  if constexpr (std::is_integral_v<T>) {
+    low = std::clamp(std::ceil(low), -0x1p62, 0x1p62);
+    high = std::clamp(std::floor(high), -0x1p62, 0x1p62);
+  }
+  return simd::dispatch([values, least = static_cast<T>(low), most = static_cast<T>(high)]<int>() OPTANT_KERNEL {
+    std::int64_t inside = 1;
+    for (const T value : values) inside &= (value >= least) & (value <= most);
+    return inside != 0;
+  });
+}
 
 struct Moments {
   double mean;
