@@ -30,7 +30,8 @@ void register_support(py::module_ module) {
   module.def("simd_levels", &simd::supported_levels);
   module.def("use_simd_level", &simd::use_level);
   module.def("all_within", [](const py::array& values, double low, double high) {
-    if (py::isinstance<py::array_t<std::int64_t>>(values)) return all_within(view(Array<std::int64_t>(values)), low, high);
+    if (py::isinstance<py::array_t<std::int64_t>>(values))
+      return all_within(view(Array<std::int64_t>(values)), low, high);
     return all_within(view(Array<double>(values)), low, high);
   });
   module.def("moments", [](Doubles sample) {

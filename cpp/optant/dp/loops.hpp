@@ -17,7 +17,7 @@ void in_ranges(Team& team, std::size_t items, double work, Body body) {
   constexpr double range_work = 2.5e5;
   const auto size = static_cast<std::size_t>(std::max(range_work / std::max(work, 1.0), 1.0));
   const std::size_t ranges = std::max<std::size_t>(items / size, 1);
-  team.for_each(ranges, [&](std::size_t range, int worker) {
+  team.for_each_by_share(ranges, [&](std::size_t range, int worker) {
     body(range * items / ranges, (range + 1) * items / ranges, worker);
   });
 }

@@ -27,7 +27,7 @@ bool spin_until(Condition condition) {
 }  // namespace
 
 Team::Team(int size, Poll poll)
-    : size_(std::max(size, 1)), poll_(std::move(poll)), next_poll_(Clock::now() + poll_interval) {}
+    : size_(std::max(size, 1)), poll_(std::move(poll)), next_poll_(Clock::now() + poll_interval), shares_(size_) {}
 
 Team::~Team() {
   if (helpers_.empty()) return;
@@ -40,7 +40,7 @@ Team::~Team() {
   for (auto& helper : helpers_) helper.join();
 }
 
-void Team::for_each(std::size_t blocks, const Task& task) {
+void Team::run(std::size_t blocks, const Task& task, std::size_t shares) {
   if (size_ == 1 || blocks <= 1) {
     for (std::size_t block = 0; block < blocks; ++block) {
       checkpoint();
@@ -54,8 +54,11 @@ void Team::for_each(std::size_t blocks, const Task& task) {
   {
     const std::lock_guard lock(mutex_);
     task_ = &task;
-    blocks_ = blocks;
-    next_block_ = 0;
+    share_count_ = std::min(shares, blocks);
+    for (std::size_t share = 0; share < share_count_; ++share) {
+      shares_[share].next = share * blocks / share_count_;
+      shares_[share].end = (share + 1) * blocks / share_count_;
+    }
     busy_helpers_ = helpers_.size();
     ++loop_;
   }
@@ -89,9 +92,12 @@ void Team::serve(int worker, std::uint64_t last_loop) {
 
 void Team::take_blocks(int worker) {
   try {
-    for (std::size_t block = next_block_++; block < blocks_; block = next_block_++) {
-      checkpoint();
-      (*task_)(block, worker);
+    for (std::size_t turn = 0; turn < share_count_; ++turn) {
+      Share& share = shares_[(worker + turn) % share_count_];
+      for (std::size_t block = share.next++; block < share.end; block = share.next++) {
+        checkpoint();
+        (*task_)(block, worker);
+      }
     }
   } catch (...) {
     fail(std::current_exception());

@@ -28,7 +28,11 @@ class Team {
   int size() const { return size_; }
 
   // Runs task(block, worker) for each block below `blocks`, and rethrows the first exception. Loops do not nest.
-  void for_each(std::size_t blocks, const Task& task);
+  void for_each(std::size_t blocks, const Task& task) { run(blocks, task, 1); }
+
+  // The same, but each worker begins with its own share of the blocks and only then helps with the others'.
+  // Loops that follow each other over the same arrays then find their data in the same core's cache.
+  void for_each_by_share(std::size_t blocks, const Task& task) { run(blocks, task, size_); }
 
   // Throws if the work was cancelled. Runs between blocks; a block longer than about 20 ms must call it too.
   [[gnu::noinline]] void checkpoint();
@@ -39,6 +43,12 @@ class Team {
  private:
   using Clock = std::chrono::steady_clock;
 
+  struct alignas(64) Share {
+    std::atomic<std::size_t> next;
+    std::size_t end;
+  };
+
+  void run(std::size_t blocks, const Task& task, std::size_t shares);
   void serve(int worker, std::uint64_t last_loop);
   void take_blocks(int worker);
   void await_helpers();
@@ -52,8 +62,8 @@ class Team {
   std::atomic<double> fraction_{0};
 
   const Task* task_ = nullptr;  // null tells the helpers to leave
-  std::size_t blocks_ = 0;
-  std::atomic<std::size_t> next_block_{0};
+  std::vector<Share> shares_;
+  std::size_t share_count_ = 0;
   std::atomic<std::uint64_t> loop_{0};
   std::atomic<std::size_t> busy_helpers_{0};
   std::atomic<bool> failed_{false};

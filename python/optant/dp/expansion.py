@@ -19,8 +19,9 @@ from optant.support.types import Array, Floats
 
 T = TypeVar("T")
 
-# Rows per call of a user's function: enough to hide Python's overhead, and few enough to stay in cache.
-BATCH_ROWS = 2**16
+# Rows per call of a user's function. Few stay in cache; many hide Python's overhead and let threads share the GIL.
+_LEAST_ROWS = 2**15
+_MOST_ROWS = 2**18
 # From this many outcomes a point, picking out the feasible points costs less than evaluating the others.
 _COSTLY_CELLS = 8
 
@@ -72,13 +73,17 @@ class Expansion:
             sample = self._on_piece(work, corners, lambda evaluation: evaluation, sizing=True)
         self.cells = sample.cells
 
-    def over(self, work: Work, reduce: Callable[["Evaluation"], T]) -> Iterator[T]:
-        """`reduce` of each piece of the mesh, in the order of a flattened array of `mesh.shape_of(self.sources)`."""
+    def over(self, work: Work, reduce: Callable[["Evaluation", int], T]) -> Iterator[T]:
+        """`reduce` of each piece, given its first place in a flattened array of `mesh.shape_of(self.sources)`."""
         work = self._narrowed(work)
         shape = work.mesh.shape_of(self.sources)
-        most = max(BATCH_ROWS // self.cells, 1)
-        threads = work.threads if math.prod(shape) > 16 * most else 1
-        results = map_in_order(lambda slices: self._on_piece(work, slices, reduce), pieces(shape, most), threads)
+        rows = math.prod(shape) * self.cells
+        most = max(min(max(rows // 64, _LEAST_ROWS), _MOST_ROWS) // self.cells, 1)
+
+        def on_piece(piece: tuple[int, Sequence[slice]]) -> T:
+            return self._on_piece(work, piece[1], lambda evaluation: reduce(evaluation, piece[0]))
+
+        results = map_in_order(on_piece, pieces(shape, most), work.threads if rows > 64 * _LEAST_ROWS else 1)
         for done, result in enumerate(results):
             if work.progress:
                 work.progress(min(done * most / math.prod(shape), 1))

@@ -86,18 +86,20 @@ def anywhere(mask: Array, shape: Shape) -> Array:
     return np.asarray(mask.any(axis=tuple(axis for axis, size in enumerate(shape) if size == 1), keepdims=True))
 
 
-def pieces(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
-    """Slices of at most `most` entries that cover an array in the order of its memory."""
+def pieces(shape: Shape, most: int) -> Iterator[tuple[int, tuple[slice, ...]]]:
+    """Slices of at most `most` entries that cover an array in the order of its memory, each with its first place."""
     cut, inner = len(shape), 1
     while cut and inner * shape[cut - 1] <= most:
         cut -= 1
         inner *= shape[cut]
     if not cut:
-        yield ()
+        yield 0, ()
         return
     step = math.ceil(shape[cut - 1] / math.ceil(shape[cut - 1] / (most // inner)))
-    for *outer, start in itertools.product(*map(range, shape[: cut - 1]), range(0, shape[cut - 1], step)):
-        yield (*(slice(at, at + 1) for at in outer), slice(start, start + step))
+    for line, outer in enumerate(itertools.product(*map(range, shape[: cut - 1]))):
+        for start in range(0, shape[cut - 1], step):
+            place = (line * shape[cut - 1] + start) * inner
+            yield place, (*(slice(at, at + 1) for at in outer), slice(start, start + step))
 
 
 def flat_places(shape: Shape) -> Integers:

@@ -35,17 +35,15 @@ class Term:
     scale: float = 1.0
 
     def tabulate(self, work: Work) -> Table:
-        def reduce(evaluation: Evaluation) -> tuple[Array, bool]:
-            piece = evaluation.expected(self.read(evaluation))
-            return piece, bool(np.isfinite(piece).all())
-
         values = np.empty(work.mesh.shape_of(self.plan.sources))
-        flat, filled, finite = values.reshape(-1), 0, True
-        for piece, piece_finite in self.plan.over(work, reduce):
-            np.multiply(piece, self.scale, out=flat[filled : filled + len(piece)])
-            filled += len(piece)
-            finite &= piece_finite
-        return Table(values, finite)
+
+        def fill(evaluation: Evaluation, place: int) -> bool:
+            piece = evaluation.expected(self.read(evaluation))
+            np.multiply(piece, self.scale, out=values.reshape(-1)[place : place + len(piece)])
+            return bool(np.isfinite(piece).all())
+
+        finite = list(self.plan.over(work, fill))
+        return Table(values, all(finite))
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class Group:
 
         return Transitions(Factor.join(factors) if factors[1:] else factors[0], shape, joined(broken), joined(leaving))
 
-    def _reduce(self, evaluation: Evaluation) -> tuple[Factor, dict[str, Array], dict[str, Array]]:
+    def _reduce(self, evaluation: Evaluation, _: int) -> tuple[Factor, dict[str, Array], dict[str, Array]]:
         chances = evaluation.chances
         if self.done is not None:
             chances = chances * ~as_truths(evaluation.of(self.done), "done")

@@ -82,7 +82,8 @@ def _pooled(first: Moments, first_count: int, second: Moments, second_count: int
     """Chan, Golub and LeVeque's update. A curve that ended early stays at its last value."""
     length = max(len(first.mean), len(second.mean))
     mean, squares, other_mean, other_squares = (
-        values.take(np.arange(length), mode="clip") for values in (first.mean, first.squares, second.mean, second.squares)
+        values.take(np.arange(length), mode="clip")
+        for values in (first.mean, first.squares, second.mean, second.squares)
     )
     gap = other_mean - mean
     share = second_count / (first_count + second_count)

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -113,7 +113,9 @@ class Rule(Policy):
             raise ValueError(f"{shared[0]!r} is both a setting of the rule and a name in the problem: rename one")
         key = (*names, "", *constants)
         if key not in self._linked:
-            self._linked[key] = BatchFunction(NamedFunction(self.function, "the rule", names), {*constants, *self._settings})
+            self._linked[key] = BatchFunction(
+                NamedFunction(self.function, "the rule", names), {*constants, *self._settings}
+            )
         return _RuleActor(self._linked[key], frozen(self._settings), self._per_row)
 
     def __repr__(self) -> str:

@@ -18,7 +18,7 @@ Values: TypeAlias = Mapping[str, Any]
 class BatchFunction:
     """A user's function, and which of its arguments have an entry per row. The others are `constants`.
 
-    `sources` gives the quantity behind an argument, where its name is another. The arrays given to it must be read-only.
+    `sources` gives the quantity behind an argument, where its name is another. Its arrays must be read-only.
     """
 
     def __init__(self, function: NamedFunction, constants: Collection[str], sources: Mapping[str, str] = {}) -> None:
