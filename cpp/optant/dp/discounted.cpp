@@ -6,6 +6,7 @@
 
 #include "optant/dp/bellman.hpp"
 #include "optant/dp/chain.hpp"
+#include "optant/dp/correction.hpp"
 
 namespace optant::dp {
 namespace {
@@ -36,7 +37,7 @@ int sweeps_per_backup(const Model& model) {
   for (const auto& step : model.contractions) shared += step.output_size() * step.factor->mean_length() / 8;
   const double per_pair = (model.last->mean_length() + 2) * model.states();
   const double backup = 2 * shared + per_pair * model.decisions() / (model.lanes() > 1 ? 4 : 1) + 12.0 * model.states();
-  return static_cast<int>(std::clamp(3 * backup / (shared + per_pair / 2), 6.0, 100.0));
+  return static_cast<int>(std::clamp(2.2 * backup / (shared + per_pair / 2), 6.0, 100.0));
 }
 
 class Iteration {
@@ -45,13 +46,10 @@ class Iteration {
       : model_(model),
         can_end_(can_end),
         team_(team),
-        chain_(model),
+        correction_(model, can_end, team),
         values_(std::move(start)),
         next_(values_.size()),
-        choices_(values_.size()),
-        change_(values_.size()),
-        correction_(values_.size()),
-        spare_(values_.size()) {}
+        choices_(values_.size()) {}
 
   // back_up(values, next, choices) applies the operator whose fixed point is wanted.
   template <class BackUp>
@@ -86,7 +84,8 @@ class Iteration {
       const int most = usual_sweeps * (1 + std::min(round / 8, 16));
       sweeps = needed > 0 && needed < 1.5 * most ? static_cast<int>(1.1 * needed) + 1 : most;
       last_gap = gap;
-      correct(change, sweeps);
+      // Only plain sweeps are sure to converge, so extrapolation waits for progress whenever it has made none.
+      correct(change, sweeps, round >= 3 && sweeps_since_least == 0);
     }
   }
 
@@ -123,19 +122,15 @@ class Iteration {
   }
 
   // values += d + discount P d + ... + (discount P)^sweeps d. A constant in d has a closed form unless episodes end.
-  void correct(const Extent& change, int sweeps) {
+  void correct(const Extent& change, int sweeps, bool extrapolate) {
     const double centre = can_end_ ? 0 : change.middle();
     const double scale = change.magnitude(-centre), shift = centre / (1 - model_.discount);
     constexpr float floor = 1e-20f;  // keeps the far reaches of a sparse change from turning denormal
-    for_acting_states([&, shrink = 1 / std::max(scale, 1e-300)](std::size_t state) {
-      change_[state] = static_cast<float>((next_[state] - values_[state] - centre) * shrink) + floor;
+    for_acting_states([&, to = correction_.change(), shrink = 1 / std::max(scale, 1e-300)](std::size_t state) {
+      to[state] = static_cast<float>((next_[state] - values_[state] - centre) * shrink) + floor;
     });
-    chain_.follow(choices_, team_);
-    for (int sweep = 0; sweep < sweeps; ++sweep) {
-      chain_.step(change_.data(), sweep == 0 ? change_.data() : correction_.data(), spare_.data(), team_);
-      correction_.swap(spare_);
-    }
-    for_acting_states([&](std::size_t state) { values_[state] += scale * correction_[state] + shift; });
+    const auto correction = correction_.solve(choices_, sweeps, extrapolate);
+    for_acting_states([&](std::size_t state) { values_[state] += scale * correction[state] + shift; });
   }
 
   Discounted finish(double shift, double error_bound) {
@@ -146,13 +141,10 @@ class Iteration {
   const Model& model_;
   const bool can_end_;
   Team& team_;
-  Chain<float> chain_;
+  Correction correction_;
   std::vector<double> values_;
   std::vector<double> next_;
   std::vector<std::int32_t> choices_;
-  std::vector<float> change_;
-  std::vector<float> correction_;
-  std::vector<float> spare_;
 };
 
 }  // namespace
