@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from optant.dp.mesh import Mesh, Shape, anywhere, as_rows, joint_shape, piece_of
 from optant.model.dynamics import Dynamics
 from optant.model.functions import frozen
 from optant.model.quantities import BatchFunction, Fixed, Formula, MarkovMove, Random
+from optant.model.sampling import Distribution
 from optant.support.progress import Report
 from optant.support.threads import map_in_order
 from optant.support.types import Array, Floats
@@ -41,6 +42,15 @@ class Work:
     progress: Report | None = None
 
 
+class _Outcomes(NamedTuple):
+    """Values (rows, cells, ...) and chances (rows, cells), with a row per point of `parents` or one for all."""
+
+    parents: Shape
+    values: Array
+    chances: Floats
+    continuous: int = 0
+
+
 class Expansion:
     """The plan for evaluating some names from those that are `given`: an axis per noise, after the mesh's axes.
 
@@ -59,7 +69,7 @@ class Expansion:
         self.cells = 1
         self._points = points
         self._sharing = sum(continuous_components(item.law) for item in self.steps.values() if isinstance(item, Fixed))
-        self._fixed_cells: dict[tuple[str, int], tuple[Array, Floats]] = {}
+        self._latest: dict[str, tuple[Hashable, _Outcomes]] = {}
 
     def measure(self, work: Work) -> None:
         """Settle the number of cells, from the mesh's corners and before anything large is built."""
@@ -89,13 +99,18 @@ class Expansion:
                 work.progress(min(done * most / math.prod(shape), 1))
             yield result
 
-    def outcomes(self, name: str, quantity: Random, distribution: Any) -> tuple[Array, Floats]:
-        count, merge = self._points.count(name, self._sharing), name in self._points.named
-        if not isinstance(quantity, Fixed):
-            return cells_of(distribution, quantity.label, count, merge)
-        if (name, count) not in self._fixed_cells:
-            self._fixed_cells[name, count] = cells_of(distribution, quantity.label, count, merge)
-        return self._fixed_cells[name, count]
+    def outcomes(
+        self, name: str, context: Hashable, distribution: Callable[[], tuple[Shape, Distribution]]
+    ) -> _Outcomes:
+        """A noise's cells. Pieces that give it the same `context` share them, as SciPy is slow to make them."""
+        count = self._points.count(name, self._sharing)
+        key, outcomes = self._latest.get(name, (None, None))
+        if outcomes is None or key != (count, context):
+            parents, law = distribution()
+            values, chances = cells_of(law, self.steps[name].label, count, name in self._points.named)
+            outcomes = _Outcomes(parents, values, chances, continuous_components(law))
+            self._latest[name] = (count, context), outcomes
+        return outcomes
 
     def _on_piece(
         self, work: Work, slices: Sequence[slice], reduce: Callable[["Evaluation"], T], sizing: bool = False
@@ -152,7 +167,7 @@ class Evaluation:
         needed = plan.dynamics.behind(plan.noise) if sizing else plan.steps
         for name, quantity in plan.steps.items():
             if not isinstance(quantity, Formula):
-                self._branch(name, *self._outcomes(name, quantity))
+                self._branch(name, self._outcomes(name, quantity))
             elif name in needed:
                 self.values[name] = self.of(quantity)
 
@@ -192,19 +207,20 @@ class Evaluation:
         rows = {name: frozen(as_rows(self.values[name], shape)) for name in function.row_inputs}
         return shape, method(self._constants | rows, math.prod(shape))
 
-    def _outcomes(self, name: str, quantity: Random | MarkovMove) -> tuple[Shape, Array, Floats]:
+    def _outcomes(self, name: str, quantity: Random | MarkovMove) -> _Outcomes:
         if isinstance(quantity, MarkovMove):
             current = self.values[quantity.variable]
             points, chances = quantity.markov.successors(quantity.space.positions(current.ravel()))
-            return current.shape, quantity.space.grid[points], chances
+            return _Outcomes(current.shape, quantity.space.grid[points], chances)
         if isinstance(quantity, Fixed):
-            shape, distribution = (1,) * self._ndim, quantity.law
-        else:
-            shape, distribution = self._call(quantity, quantity.distribution)
-        self.continuous += continuous_components(distribution)
-        return shape, *self._plan.outcomes(name, quantity, distribution)
+            return self._plan.outcomes(name, None, lambda: ((), quantity.law))
+        inputs = [self.values[source] for source in quantity.row_inputs]
+        context = (self._constants["t"], self._ndim, *((array.shape, array.tobytes()) for array in inputs))
+        return self._plan.outcomes(name, context, lambda: self._call(quantity, quantity.distribution))
 
-    def _branch(self, name: str, parents: Shape, values: Array, chances: Floats) -> None:
+    def _branch(self, name: str, outcomes: _Outcomes) -> None:
+        parents, values, chances, continuous = outcomes
+        self.continuous += continuous
         self.cells *= values.shape[1]
         if self._sizing:
             likeliest = [int(np.fmax(chances, 0).sum(axis=0).argmax())]
