@@ -40,6 +40,7 @@ auto run_released(int threads, const py::object& progress, Work&& work) {
 }
 
 void register_linear(py::module_ module);
+void register_bandits(py::module_ module);
 void register_support(py::module_ module);
 void register_dp(py::module_ module);
 

@@ -5,4 +5,5 @@ PYBIND11_MODULE(_core, module) {
   register_support(module.def_submodule("support"));
   register_dp(module.def_submodule("dp"));
   register_linear(module.def_submodule("linear"));
+  register_bandits(module.def_submodule("bandits"));
 }

@@ -8,6 +8,8 @@
 
 namespace optant::simd {
 
+inline constexpr double log_root_two_pi = 0.9189385332046728;
+
 // c[0] + c[1] x + ..., as two interleaved Horner chains to halve the latency.
 template <class V, std::size_t N>
 OPTANT_INLINE V polynomial(const V& x, const std::array<double, N>& c) {
@@ -45,6 +47,19 @@ OPTANT_INLINE V log(const V& x) {
   const V mantissa = bit_cast<V>((shifted & ((std::uint64_t{1} << 52) - 1)) + root_half);
   const V ratio = (mantissa - 1.0) / (mantissa + 1.0);
   return exponent * std::numbers::ln2 + ratio * polynomial(ratio * ratio, atanh_series);
+}
+
+// log Gamma(x) for x in [1e-30, 1e30], by Stirling's series at x + 8. The error is 1e-14 of max(1, the result).
+template <class V>
+OPTANT_INLINE V log_gamma(const V& x) {
+  constexpr std::array stirling_series{1.0 / 12,   -1.0 / 360,      1.0 / 1260, -1.0 / 1680,
+                                       1.0 / 1188, -691.0 / 360360, 1.0 / 156,  -3617.0 / 122400};
+  const V ends = x * (x + 7.0);
+  const V rising = (ends * (ends + 6.0)) * ((ends + 10.0) * (ends + 12.0));  // x (x + 1) ... (x + 7)
+  const V y = x + 8.0;
+  const V inverse = 1.0 / y;
+  const V series = inverse * polynomial(inverse * inverse, stirling_series);
+  return (y - 0.5) * log(y) - y + log_root_two_pi + series - log(rising);
 }
 
 // sin x for |x| <= pi / 4, to an error of 1e-16.

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "optant/support/gamma.hpp"
+
 namespace optant::random {
 namespace {
 
@@ -61,27 +63,6 @@ void fill_from_streams(const Draws& draws, Out* out, Sample sample) {
       out[at] = static_cast<Out>(sample(stream, at));
     }
   }
-}
-
-// Marsaglia and Tsang (2000), for a shape of 1 or more.
-double large_gamma(Stream& stream, double shape) {
-  const double d = shape - 1.0 / 3;
-  const double c = 1 / std::sqrt(9 * d);
-  while (true) {
-    const double z = stream.normal();
-    const double root = 1 + c * z;
-    const double v = root * root * root;
-    const double u = stream.uniform();
-    if (root <= 0) continue;
-    if (u < 1 - 0.0331 * z * z * z * z || std::log(u) < z * z / 2 + d * (1 - v + std::log(v))) return d * v;
-  }
-}
-
-// In logs, because a small shape gives draws that underflow.
-double log_gamma_draw(Stream& stream, double shape) {
-  if (shape >= 1) return std::log(large_gamma(stream, shape));
-  const double boosted = std::log(large_gamma(stream, shape + 1));
-  return boosted + std::log(stream.uniform()) / shape;
 }
 
 double gamma(Stream& stream, double shape) {

@@ -39,6 +39,9 @@ using Doubles = Vector<double, W>;
 template <int W>
 using Words = Vector<std::uint64_t, W>;
 
+// The length of an array of `count` values in which a load of the widest lanes may start anywhere.
+constexpr std::size_t padded(std::size_t count) { return count + max_width; }
+
 // The helpers take a plain number as one lane, so that one formula serves both.
 template <class V>
 inline constexpr bool is_scalar = std::is_arithmetic_v<V>;
@@ -92,6 +95,26 @@ OPTANT_INLINE V min(const V& a, const V& b) {
   return a < b ? a : b;
 }
 
+// The lower and the upper half of the lanes.
+template <class V>
+OPTANT_INLINE auto halves(const V& lanes) {
+  using Half = std::conditional_t<width_of<V> == 2, double, Doubles<width_of<V> / 2>>;
+  struct Halves {
+    Half low, high;
+  };
+  return bit_cast<Halves>(lanes);
+}
+
+template <class V>
+OPTANT_INLINE double largest(const V& lanes) {
+  if constexpr (is_scalar<V>) {
+    return lanes;
+  } else {
+    const auto [low, high] = halves(lanes);
+    return largest(max(low, high));
+  }
+}
+
 // Operations that the vector extensions lack. References keep these calls legal from code built for any level.
 namespace native {
 
@@ -109,7 +132,26 @@ inline void multiply_low(U& x, std::uint32_t factor) {
   x = (x & 0xffffffffu) * std::uint64_t{factor};
 }
 
+template <class V>
+inline unsigned at_least(const V& a, const V& b) {
+  if constexpr (is_scalar<V>) {
+    return a >= b;
+  } else {
+    unsigned bits = 0;
+    for (int lane = 0; lane < width_of<V>; ++lane) bits |= unsigned{a[lane] >= b[lane]} << lane;
+    return bits;
+  }
+}
+
 #if defined(__x86_64__)
+inline unsigned at_least(const Doubles<2>& a, const Doubles<2>& b) { return _mm_movemask_pd(_mm_cmpge_pd(a, b)); }
+[[gnu::target("avx2")]] inline unsigned at_least(const Doubles<4>& a, const Doubles<4>& b) {
+  return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GE_OQ));
+}
+[[gnu::target("avx512f")]] inline unsigned at_least(const Doubles<8>& a, const Doubles<8>& b) {
+  return _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ);
+}
+
 inline void sqrt(Doubles<2>& x) { x = _mm_sqrt_pd(x); }
 [[gnu::target("avx2")]] inline void sqrt(Doubles<4>& x) { x = _mm256_sqrt_pd(x); }
 [[gnu::target("avx512f")]] inline void sqrt(Doubles<8>& x) { x = _mm512_maskz_sqrt_pd(0xff, x); }
@@ -138,6 +180,12 @@ template <class U>
 OPTANT_INLINE U multiply_low(U x, std::uint32_t factor) {
   native::multiply_low(x, factor);
   return x;
+}
+
+// Bit i is set if a[i] >= b[i].
+template <class V>
+OPTANT_INLINE unsigned at_least(const V& a, const V& b) {
+  return native::at_least(a, b);
 }
 
 enum class Level { baseline, avx2, avx512 };

@@ -1,0 +1,54 @@
+// Arms booked for coming days, at most one booking each. Every operation takes about constant time.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace optant::bandits {
+
+class Calendar {
+ public:
+  static constexpr std::uint32_t max_days = 4096;
+
+  explicit Calendar(std::size_t arms) : first_(max_days, none), next_(arms), day_(arms, none) {}
+
+  void clear() {
+    for (std::uint32_t& day : day_) {
+      if (day != none) first_[std::exchange(day, none)] = none;
+    }
+  }
+
+  void book(std::uint32_t arm, std::uint32_t day) {
+    next_[arm] = std::exchange(first_[day], arm);
+    day_[arm] = day;
+  }
+
+  void cancel(std::uint32_t arm) {
+    if (day_[arm] == none) return;
+    std::uint32_t* link = &first_[std::exchange(day_[arm], none)];
+    while (*link != arm) link = &next_[*link];
+    *link = next_[arm];
+  }
+
+  bool is_free(std::uint32_t day) const { return first_[day] == none; }
+
+  // Removes and returns an arm from a day that is not free.
+  std::uint32_t take(std::uint32_t day) {
+    const std::uint32_t arm = first_[day];
+    first_[day] = next_[arm];
+    day_[arm] = none;
+    return arm;
+  }
+
+ private:
+  static constexpr std::uint32_t none = ~std::uint32_t{0};
+
+  std::vector<std::uint32_t> first_;  // each day heads a linked list of arms
+  std::vector<std::uint32_t> next_;
+  std::vector<std::uint32_t> day_;
+};
+
+}  // namespace optant::bandits

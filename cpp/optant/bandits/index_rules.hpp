@@ -1,0 +1,57 @@
+// Rules that score an arm as its mean reward + level(t) * width(pulls), at step t = 1, 2, ...
+//
+// A level never falls, and `growth` bounds its rise in any one later step.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "optant/support/elementary.hpp"
+
+namespace optant::bandits {
+
+struct Level {
+  double value;
+  double growth;
+};
+
+struct Greedy {
+  Level level(std::uint64_t /*step*/) const { return {0, 0}; }
+
+  template <class V>
+  OPTANT_INLINE V width(const V& /*pulls*/) const {
+    return V{};
+  }
+};
+
+// Auer, Cesa-Bianchi and Fischer (2002): the bonus is scale * sqrt(2 ln t / pulls).
+struct Ucb1 {
+  double scale;
+
+  Level level(std::uint64_t step) const {
+    const Level unit = step < early_levels.size() ? early_levels[step] : unit_level(step);
+    return {scale * unit.value, scale * unit.growth};
+  }
+
+  template <class V>
+  OPTANT_INLINE V width(const V& pulls) const {
+    return 1.0 / simd::sqrt(pulls);
+  }
+
+ private:
+  // The level is concave in t, so its slope bounds its growth.
+  static Level unit_level(std::uint64_t step) {
+    const auto t = static_cast<double>(step);
+    const double value = simd::sqrt(2 * simd::log(t));
+    return {value, 1 / (t * value)};
+  }
+
+  // Early on the lead changes hands every few steps, and each change needs the level.
+  static inline const auto early_levels = [] {
+    std::array<Level, 16384> levels{};
+    for (std::uint64_t step = 2; step < levels.size(); ++step) levels[step] = unit_level(step);
+    return levels;
+  }();
+};
+
+}  // namespace optant::bandits
