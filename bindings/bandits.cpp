@@ -32,7 +32,7 @@ py::tuple simulate_block(const BoundLaw& law, const BoundRule& rule, const Array
   require(means.shape(0) == 1 || static_cast<std::size_t>(means.shape(0)) == count, "means need a row per replication");
   require(std::ranges::all_of(view(means), [](double mean) { return std::isfinite(mean); }), "means must be finite");
   const auto steps = view(checkpoints);
-  require(!steps.empty() && steps[0] > 0 && std::ranges::is_sorted(steps), "checkpoints must rise from above 0");
+  require(!steps.empty() && steps[0] > 0 && std::ranges::adjacent_find(steps, std::greater_equal{}) == steps.end(), "checkpoints must rise from above 0");
   const Experiment experiment{
       law.law, static_cast<std::size_t>(means.shape(1)), view(means), steps, reward_key, policy_key, first, count};
 
@@ -56,18 +56,10 @@ template <class Belief>
 Array<double> belief_draws(const Belief& prior, random::Key key, std::size_t count) {
   Array<double> draws(count);
   simd::dispatch([&, out = draws.mutable_data()]<int W>() OPTANT_KERNEL {
-    using V = simd::Doubles<W>;
-    random::Generator generator;
-    random::Noise noise;
-    generator.start(key, 0);
-    noise.start(key, 0);
-    const auto lanes = prior.updated(beliefs::Tally<V>{});
-    for (std::size_t first = 0; first < count; first += simd::max_width) {
-      const auto luck = lanes.luck(noise, simd::max_width);
-      double row[simd::max_width];
-      for (int at = 0; at < simd::max_width; at += W)
-        simd::store(row + at, lanes.draw(luck, at, (1 << W) - 1, generator));
-      std::copy_n(row, std::min<std::size_t>(simd::max_width, count - first), out + first);
+    for (std::size_t first = 0; first < count; first += W) {
+      auto generator = random::Generator<simd::Words<W>>::keyed(key, simd::lane_indices<W>() + first);
+      const auto drawn = prior.updated(beliefs::Tally<simd::Doubles<W>>{}).draw(generator);
+      for (std::size_t lane = 0; lane < W && first + lane < count; ++lane) out[first + lane] = drawn[lane];
     }
   });
   return draws;

@@ -1,73 +1,74 @@
-// The arms of one replication. The n-th reward of an arm is a pure function of (key, replication, arm, n).
+// The arms of a problem. The n-th reward of an arm is a pure function of (key, replication, arm, n).
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <span>
 #include <variant>
-#include <vector>
 
-#include "optant/support/random.hpp"
+#include "optant/bandits/by_arm.hpp"
+#include "optant/support/ziggurat.hpp"
 
 namespace optant::bandits {
 
-// A law turns 128 random bits into two rewards of the given mean.
+// A law turns random bits into a reward of the given mean.
 struct Bernoulli {
-  template <class U, class V = simd::DoublesLike<U>>
-  OPTANT_INLINE random::Pair<V> rewards(const random::Pair<U>& bits, double mean) const {
-    const V one = simd::splat<V>(1.0);
-    return {random::uniform(bits.first) < mean ? one : V{}, random::uniform(bits.second) < mean ? one : V{}};
+  template <class U, class V>
+  OPTANT_INLINE V reward(const random::Pair<U>& bits, const V& mean) const {
+    return random::uniform(bits.first) < mean ? simd::splat<V>(1.0) : V{};
   }
 };
 
 struct Gaussian {
   double noise_sd;
 
-  template <class U, class V = simd::DoublesLike<U>>
-  OPTANT_INLINE random::Pair<V> rewards(const random::Pair<U>& bits, double mean) const {
-    const auto noise = random::normal_pair(bits);
-    return {mean + noise_sd * noise.first, mean + noise_sd * noise.second};
+  template <class U, class V>
+  OPTANT_INLINE V reward(const random::Pair<U>& bits, const V& mean) const {
+    return mean + noise_sd * random::normal(bits.first);
   }
 };
 
 using Law = std::variant<Bernoulli, Gaussian>;
 
-// Rewards do not depend on when they are asked for, so each arm draws some ahead, in lanes.
+template <class V>
 class Arms {
  public:
-  Arms(Law law, std::size_t count, random::Key key) : law_(law), key_(key), queues_(count) {}
+  using U = simd::WordsLike<V>;
 
-  // `means` must outlive the replication.
-  void start(std::uint64_t replication, std::span<const double> means);
+  Arms(Law law, std::size_t count, random::Key key)
+      : law_(law), count_(count), key_(key), means_(count), pulls_(count) {}
 
-  double pull(std::size_t arm) {
-    Queue& queue = queues_[arm];
-    if (queue.pulls == queue.drawn) [[unlikely]] {
-      draw_ahead(arm);
+  // mean_of(arm) gives an arm's mean in each lane.
+  template <class MeanOf>
+  OPTANT_INLINE void start(const U& replication, MeanOf mean_of) {
+    replication_ = replication;
+    pulls_.fill(0);
+    best_mean_ = mean_of(0);
+    for (std::size_t arm = 0; arm < count_; ++arm) {
+      means_.set(arm, mean_of(arm));
+      best_mean_ = simd::max(best_mean_, means_.get(arm));
     }
-    return queue.rewards[queue.pulls++ % depth];
+  }
+
+  OPTANT_INLINE V pull(const U& arm) {
+    const U earlier = pulls_.gather(arm);
+    pulls_.scatter(arm, earlier + 1);
+    const auto bits = random::philox<U>(key_, {replication_, earlier, arm, U{}});
+    const V mean = means_.gather(arm);
+    // std::visit would return lanes from a real call.
+    if (const auto* gaussian = std::get_if<Gaussian>(&law_)) return gaussian->reward(bits, mean);
+    return Bernoulli{}.reward(bits, mean);
   }
 
   // The best arm's mean less this one's.
-  double gap(std::size_t arm) const { return best_mean_ - means_[arm]; }
+  OPTANT_INLINE V gap(const U& arm) const { return best_mean_ - means_.gather(arm); }
 
  private:
-  static constexpr std::uint64_t depth = 64;
-
-  struct Queue {
-    std::uint64_t pulls;
-    std::uint64_t drawn;
-    double rewards[depth];
-  };
-
-  void draw_ahead(std::size_t arm);
-
   Law law_;
+  std::size_t count_;
   random::Key key_;
-  std::vector<Queue> queues_;
-  std::uint64_t replication_ = 0;
-  std::span<const double> means_;
-  double best_mean_ = 0;
+  ByArm<V> means_;
+  ByArm<U> pulls_;
+  U replication_;
+  V best_mean_;
 };
 
 }  // namespace optant::bandits

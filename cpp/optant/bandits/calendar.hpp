@@ -1,4 +1,4 @@
-// Arms booked for coming days, at most one booking each. Every operation takes about constant time.
+// Numbered entries booked for coming days, at most one booking each. Every operation takes about constant time.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@ class Calendar {
  public:
   static constexpr std::uint32_t max_days = 4096;
 
-  explicit Calendar(std::size_t arms) : first_(max_days, none), next_(arms), day_(arms, none) {}
+  explicit Calendar(std::size_t entries) : first_(max_days, none), next_(entries), day_(entries, none) {}
 
   void clear() {
     for (std::uint32_t& day : day_) {
@@ -21,32 +21,32 @@ class Calendar {
     }
   }
 
-  void book(std::uint32_t arm, std::uint32_t day) {
-    next_[arm] = std::exchange(first_[day], arm);
-    day_[arm] = day;
+  void book(std::uint32_t entry, std::uint32_t day) {
+    next_[entry] = std::exchange(first_[day], entry);
+    day_[entry] = day;
   }
 
-  void cancel(std::uint32_t arm) {
-    if (day_[arm] == none) return;
-    std::uint32_t* link = &first_[std::exchange(day_[arm], none)];
-    while (*link != arm) link = &next_[*link];
-    *link = next_[arm];
+  void cancel(std::uint32_t entry) {
+    if (day_[entry] == none) return;
+    std::uint32_t* link = &first_[std::exchange(day_[entry], none)];
+    while (*link != entry) link = &next_[*link];
+    *link = next_[entry];
   }
 
   bool is_free(std::uint32_t day) const { return first_[day] == none; }
 
-  // Removes and returns an arm from a day that is not free.
+  // Removes and returns an entry from a day that is not free.
   std::uint32_t take(std::uint32_t day) {
-    const std::uint32_t arm = first_[day];
-    first_[day] = next_[arm];
-    day_[arm] = none;
-    return arm;
+    const std::uint32_t entry = first_[day];
+    first_[day] = next_[entry];
+    day_[entry] = none;
+    return entry;
   }
 
  private:
   static constexpr std::uint32_t none = ~std::uint32_t{0};
 
-  std::vector<std::uint32_t> first_;  // each day heads a linked list of arms
+  std::vector<std::uint32_t> first_;  // each day heads a linked list of entries
   std::vector<std::uint32_t> next_;
   std::vector<std::uint32_t> day_;
 };

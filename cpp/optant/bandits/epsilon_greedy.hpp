@@ -1,8 +1,6 @@
 // Tries each arm once. Then, with chance epsilon, pulls an arm at random, and otherwise the greedy one.
 #pragma once
 
-#include <cmath>
-
 #include "optant/bandits/index_policy.hpp"
 
 namespace optant::bandits {
@@ -11,20 +9,23 @@ struct EpsilonGreedy {
   double epsilon;
 };
 
-class EpsilonGreedyPolicy : public IndexPolicy<Greedy> {
+template <class V>
+class EpsilonGreedyPolicy : public IndexPolicy<Greedy, V> {
  public:
-  EpsilonGreedyPolicy(const EpsilonGreedy& rule, std::size_t arms)
-      : IndexPolicy({}, arms), epsilon_(rule.epsilon), arms_(arms) {}
+  using U = simd::WordsLike<V>;
 
-  template <int W>
-  OPTANT_INLINE std::size_t choose(std::uint64_t step) {
-    if (step >= arms_ && generator().uniform() < epsilon_) return generator().below(arms_);
-    return IndexPolicy::choose<W>(step);
+  EpsilonGreedyPolicy(const EpsilonGreedy& rule, std::size_t arms)
+      : IndexPolicy<Greedy, V>({}, arms), epsilon_(rule.epsilon) {}
+
+  OPTANT_INLINE U choose(std::uint64_t step) {
+    const U greedy = IndexPolicy<Greedy, V>::choose(step);
+    if (step < this->arms()) return greedy;
+    const U any = random::pick(this->uniform(), simd::splat<U>(this->arms()));
+    return this->uniform() < epsilon_ ? any : greedy;
   }
 
  private:
   double epsilon_;
-  std::size_t arms_;
 };
 
 }  // namespace optant::bandits

@@ -4,135 +4,92 @@
 // score stays above that ceiling it would win again, so the others are not looked at.
 #pragma once
 
-#include <numeric>
-#include <vector>
-
 #include "optant/bandits/index_rules.hpp"
-#include "optant/bandits/scores.hpp"
-#include "optant/beliefs/tally.hpp"
+#include "optant/bandits/ranking.hpp"
 
 namespace optant::bandits {
 
-template <class V>
-OPTANT_INLINE V index_score(const V& mean, const V& width, double level) {
-  return mean + level * width;
-}
-
-// The two largest values that each lane has seen.
-template <class V>
-struct TopTwo {
-  V first;
-  V second;
-
-  OPTANT_INLINE void add(const V& value) {
-    second = simd::max(second, simd::min(first, value));
-    first = simd::max(first, value);
-  }
-
-  OPTANT_INLINE TopTwo<double> overall() const {
-    if constexpr (simd::is_scalar<V>) {
-      return *this;
-    } else {
-      const auto firsts = simd::halves(first);
-      const auto seconds = simd::halves(second);
-      TopTwo<decltype(firsts.low)> folded{firsts.low, simd::max(seconds.low, seconds.high)};
-      folded.add(firsts.high);
-      return folded.overall();
-    }
-  }
-};
-
-template <class Rule>
+template <class Rule, class V>
 class IndexPolicy {
  public:
+  using U = simd::WordsLike<V>;
+
   IndexPolicy(const Rule& rule, std::size_t arms)
-      : rule_(rule),
-        arms_(arms),
-        tallies_(arms),
-        means_(simd::padded(arms), lowest_score),
-        widths_(simd::padded(arms)),
-        scores_(arms),
-        untried_(arms) {}
+      : rule_(rule), arms_(arms), tallies_(arms), means_(arms), widths_(arms), untried_(arms), ranking_(arms) {}
 
-  void start(random::Key key, std::uint64_t replication) {
-    generator_.start(key, replication);
+  OPTANT_INLINE void start(random::Key key, const U& replication) {
+    generator_ = random::Generator<U>::keyed(key, replication);
     tallies_.clear();
-    std::fill_n(means_.begin(), arms_, lowest_score);
-    std::iota(untried_.begin(), untried_.end(), 0);
-    lead_ = {};
+    means_.fill(lowest_score);
+    untried_.fill_in_order();
+    lead_ = Lead{U{}, V{}, V{}, V{}, 0};
   }
 
-  template <int W>
-  OPTANT_INLINE std::size_t choose(std::uint64_t step) {
-    if (lead_.score > lead_.ceiling + lead_.rise * static_cast<std::int64_t>(step - lead_.since)) return lead_.arm;
-    return step < arms_ ? take_untried(arms_ - step) : score_all<W>(step);
+  OPTANT_INLINE U choose(std::uint64_t step) {
+    const V luck = generator_.uniform();
+    if (step < arms_) return take_untried(arms_ - step, luck);
+    lead_.ceiling += lead_.rise;
+    if (step == arms_ || simd::at_least(lead_.ceiling, lead_.score)) score_all(step, luck);
+    return lead_.arm;
   }
 
-  OPTANT_INLINE void observe(std::size_t arm, double reward) {
+  OPTANT_INLINE void observe(const U& arm, const V& reward) {
     const auto tally = tallies_.add(arm, reward);
-    const double mean = means_[arm] = tally.sum / tally.count;
-    const double width = widths_[arm] = rule_.width(tally.count);
-    const double score = index_score(mean, width, lead_.level);
-    if (arm == lead_.arm) {
-      lead_.score = score;
-    } else {
-      lead_.ceiling = std::max(lead_.ceiling, score);
-    }
+    const V mean = tally.sum / tally.count;
+    const V width = rule_.width(tally.count);
+    means_.scatter(arm, mean);
+    widths_.scatter(arm, width);
+    const V score = mean + lead_.level * width;
+    const auto leads = simd::to_double(arm) == simd::to_double(lead_.arm);
+    lead_.score = leads ? score : lead_.score;
+    lead_.ceiling = leads ? lead_.ceiling : simd::max(lead_.ceiling, score);
   }
 
   // The arm with the highest mean reward.
-  template <int W>
-  OPTANT_INLINE std::size_t recommend() {
-    return scores_.best<W>(arms_, generator_, [&](std::size_t arm) { return means_[arm]; });
+  OPTANT_INLINE U recommend() {
+    return ranking_.best(arms_, generator_.uniform(), [&](std::size_t arm) OPTANT_KERNEL { return means_.get(arm); }).arm;
   }
 
-  random::Generator& generator() { return generator_; }
+ protected:
+  OPTANT_INLINE V uniform() { return generator_.uniform(); }
+  std::size_t arms() const { return arms_; }
 
  private:
-  // Scores are at the level of the step `since`. A width never grows, so no score rises by more than `rise` a step.
   struct Lead {
-    std::size_t arm = std::numeric_limits<std::size_t>::max();
-    double score = lowest_score;
-    double ceiling = lowest_score;
-    double rise = 0;
-    double level = 0;
-    std::uint64_t since = 0;
+    U arm;
+    V score;    // at `level`, so no higher than it truly is
+    V ceiling;  // on the scores of the other arms
+    V rise;     // of the ceiling in a step
+    double level;
   };
 
-  std::size_t take_untried(std::size_t left) {
-    return std::exchange(untried_[generator_.below(left)], untried_[left - 1]);
+  OPTANT_INLINE U take_untried(std::size_t left, const V& luck) {
+    const U place = random::pick(luck, simd::splat<U>(left));
+    const U arm = untried_.gather(place);
+    untried_.scatter(place, untried_.get(left - 1));
+    return arm;
   }
 
-  template <int W>
-  OPTANT_INLINE std::size_t score_all(std::uint64_t step) {
-    using V = simd::Doubles<W>;
+  OPTANT_INLINE void score_all(std::uint64_t step, const V& luck) {
     const Level level = rule_.level(step + 1);
-    TopTwo<V> lanes{simd::splat<V>(lowest_score), simd::splat<V>(lowest_score)};
     V widest{};
-    const double* means = means_.data();
-    const double* widths = widths_.data();
-    double* scores = &scores_[0];
-    for (std::size_t arm = 0, end = arms_; arm < end; arm += W) {
-      const V width = simd::load<V>(widths + arm);
-      const V score = index_score(simd::load<V>(means + arm), width, level.value);
-      simd::store(scores + arm, score);
-      lanes.add(score);
-      widest = simd::max(widest, width);
-    }
-    const TopTwo<double> top = lanes.overall();
-    const std::size_t arm = scores_.position_of<W>(top.first, arms_, generator_);
-    lead_ = {arm, top.first, top.second, level.growth * simd::largest(widest), level.value, step};
-    return arm;
+    const auto best = ranking_.best(arms_, luck, [&](std::size_t arm) OPTANT_KERNEL {
+      widest = simd::max(widest, widths_.get(arm));
+      return means_.get(arm) + level.value * widths_.get(arm);
+    });
+    // The margin outweighs rounding, so that skipping never changes a choice.
+    const V margin = 1e-14 * (simd::abs(best.score) + level.value * widest);
+    lead_ = {best.arm, best.score, best.runner_up, level.growth * widest + margin, level.value};
   }
 
   Rule rule_;
   std::size_t arms_;
-  beliefs::Tallies tallies_;
-  std::vector<double> means_;
-  std::vector<double> widths_;
-  Scores scores_;
-  std::vector<std::size_t> untried_;
-  random::Generator generator_;
+  Tallies<V> tallies_;
+  ByArm<V> means_;
+  ByArm<V> widths_;
+  ByArm<U> untried_;
+  Ranking<V> ranking_;
+  random::Generator<U> generator_;
   Lead lead_;
 };
 

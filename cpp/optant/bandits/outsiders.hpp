@@ -5,37 +5,41 @@
 // and has passed the bar if that point is under its density too. This is rejection sampling, so it is exact.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <vector>
 
 #include "optant/bandits/calendar.hpp"
 #include "optant/beliefs/tail.hpp"
-#include "optant/support/noise.hpp"
+#include "optant/support/generator.hpp"
 
 namespace optant::bandits {
 
+// Each lane has its own outsiders and its own random numbers.
+template <int Lanes>
 class Outsiders {
  public:
-  explicit Outsiders(std::size_t arms) : calendar_(arms), sleepers_(arms) {}
+  explicit Outsiders(std::size_t arms) : calendar_(arms * Lanes), sleepers_(arms * Lanes) {}
 
-  // Empties the set, and fixes the bar for the steps from `first` to before `end`.
-  void open(double bar, std::uint64_t first, std::uint64_t end) {
+  // Empties the set, which then serves the steps from `first` to before `end`.
+  void open(std::uint64_t first, std::uint64_t end) {
     calendar_.clear();
-    bar_ = bar;
     first_ = first;
     end_ = end;
   }
 
-  double bar() const { return bar_; }
   std::uint64_t end() const { return end_; }
+  random::Generator<>& generator(int lane) { return generators_[lane]; }
 
   // Takes the arm in from `step` on, or renews it, unless it would wake so often that plain draws cost less.
-  bool admit(std::size_t arm, const beliefs::Tail<double>& tail, std::uint64_t step, random::Generator& generator) {
-    calendar_.cancel(arm);
+  bool admit(std::size_t arm, int lane, const beliefs::Tail<double>& tail, std::uint64_t step) {
+    const std::size_t entry = arm * Lanes + lane;
+    calendar_.cancel(entry);
+    if (!(tail.rate > 0)) return false;
     const double chance = std::exp(tail.log_height) / tail.rate;
-    if (!(tail.rate > 0 && chance < max_chance)) return false;
-    sleepers_[arm] = {1 / tail.rate, -1 / std::log1p(-chance)};
-    put_to_sleep(arm, step, generator);
+    if (!(chance < max_chance)) return false;
+    sleepers_[entry] = {1 / tail.rate, -1 / std::log1p(-chance)};
+    put_to_sleep(entry, step);
     return true;
   }
 
@@ -43,34 +47,36 @@ class Outsiders {
 
   struct Waking {
     std::size_t arm;
+    int lane;
     double distance;  // of its point above the bar
   };
 
   // One of the arms that wake at this step.
-  Waking wake(std::uint64_t step, random::Generator& generator) {
-    const std::size_t arm = calendar_.take(step - first_);
-    put_to_sleep(arm, step + 1, generator);
-    return {arm, generator.exponential() * sleepers_[arm].mean_distance};
+  Waking wake(std::uint64_t step) {
+    const std::size_t entry = calendar_.take(step - first_);
+    const int lane = entry % Lanes;
+    put_to_sleep(entry, step + 1);
+    return {entry / Lanes, lane, generators_[lane].exponential() * sleepers_[entry].mean_distance};
   }
 
  private:
-  static constexpr double max_chance = 0.125;
+  static constexpr double max_chance = 0.08;
 
   struct Sleeper {
     double mean_distance;
     double sleep_scale;  // an exponential draw times this, rounded down, is the geometric time
   };
 
-  void put_to_sleep(std::size_t arm, std::uint64_t step, random::Generator& generator) {
-    const double sleep = generator.exponential() * sleepers_[arm].sleep_scale;
+  void put_to_sleep(std::size_t entry, std::uint64_t step) {
+    const double sleep = generators_[entry % Lanes].exponential() * sleepers_[entry].sleep_scale;
     if (sleep < static_cast<std::int64_t>(end_ - step)) {
-      calendar_.book(arm, step - first_ + static_cast<std::int64_t>(sleep));
+      calendar_.book(entry, step - first_ + static_cast<std::int64_t>(sleep));
     }
   }
 
   Calendar calendar_;
   std::vector<Sleeper> sleepers_;
-  double bar_ = 0;
+  std::array<random::Generator<>, Lanes> generators_;
   std::uint64_t first_ = 0;
   std::uint64_t end_ = 0;
 };

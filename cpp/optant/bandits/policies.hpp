@@ -1,11 +1,12 @@
 // Every policy's settings, and the class that plays each.
 //
-// A policy plays one replication at a time, with lanes across arms, and knows nothing of the simulator:
+// A policy is a template over V: SIMD lanes with a replication in each, or a double for one alone. A replication
+// makes the same choices either way. Policies know nothing of the simulator:
 //
 //   start(key, replication)   forgets everything
-//   choose<W>(step)           the arm to pull at step 0, 1, ...
+//   choose(step)              the arm to pull at step 0, 1, ...
 //   observe(arm, reward)
-//   recommend<W>()            the arm that looks best
+//   recommend()               the arm that looks best
 #pragma once
 
 #include <variant>
@@ -22,16 +23,19 @@ using BetaThompson = Thompson<beliefs::Beta<double>>;
 using NormalThompson = Thompson<beliefs::Normal<double>>;
 using Rule = std::variant<Greedy, Ucb1, EpsilonGreedy, BetaThompson, NormalThompson>;
 
-template <class IndexRule>
-IndexPolicy<IndexRule> make_policy(const IndexRule& rule, std::size_t arms) {
-  return {rule, arms};
-}
+template <class Settings, class V>
+struct PolicyFor {
+  using Type = IndexPolicy<Settings, V>;
+};
 
-inline EpsilonGreedyPolicy make_policy(const EpsilonGreedy& rule, std::size_t arms) { return {rule, arms}; }
+template <class V>
+struct PolicyFor<EpsilonGreedy, V> {
+  using Type = EpsilonGreedyPolicy<V>;
+};
 
-template <class Belief>
-ThompsonPolicy<Belief> make_policy(const Thompson<Belief>& rule, std::size_t arms) {
-  return {rule, arms};
-}
+template <class Belief, class V>
+struct PolicyFor<Thompson<Belief>, V> {
+  using Type = ThompsonPolicy<Belief, V>;
+};
 
 }  // namespace optant::bandits

@@ -40,7 +40,7 @@ struct Curves {
   Moments regret;
 };
 
-// Replications that a thread takes at a time. Each such chunk holds its own curves until the block ends.
+// The most replications that a thread takes at a time. Each such chunk holds its own curves until the block ends.
 std::size_t chunk_size(std::size_t arms, std::uint64_t horizon);
 
 Curves simulate(const Experiment& experiment, const Rule& rule, const Outputs& outputs, Team& team);

@@ -1,17 +1,15 @@
 // Thompson sampling: draw from each arm's belief, and pull the arm with the highest draw.
 //
-// Most draws cannot matter. So the policy sets a bar that the highest draw nearly always passes, and draws at
-// every step only for the contenders, the arms with a fair chance to pass it. The outsiders speak up when they
-// do pass. If no arm does, they are drawn after all, given that they lie below the bar. Wherever the bar stands,
-// each arm is chosen with exactly the chance that its draw is the highest.
+// Once beliefs have narrowed, most draws cannot matter. So the policy sets a bar that the highest draw nearly
+// always passes, and draws at every step only for the contenders, the arms with a fair chance to pass it.
+// The outsiders speak up when they do pass. If no arm does, they are drawn after all, given that they lie below
+// the bar. Wherever the bar stands, each arm is chosen with exactly the chance that its draw is the highest.
 #pragma once
 
-#include <numeric>
-#include <vector>
+#include <algorithm>
 
 #include "optant/bandits/outsiders.hpp"
-#include "optant/bandits/scores.hpp"
-#include "optant/beliefs/tally.hpp"
+#include "optant/bandits/ranking.hpp"
 
 namespace optant::bandits {
 
@@ -20,157 +18,178 @@ struct Thompson {
   Belief prior;
 };
 
-template <class Belief>
+template <class Belief, class V>
 class ThompsonPolicy {
  public:
+  using U = simd::WordsLike<V>;
+
   ThompsonPolicy(const Thompson<Belief>& rule, std::size_t arms)
       : prior_(rule.prior),
         arms_(arms),
-        memory_(std::min<std::size_t>(min_period + arms / 4, 256)),
+        memory_(std::min<std::size_t>(48 + arms, 512)),
         tallies_(arms),
         arm_in_(arms),
         seat_of_(arms),
-        draws_(arms),
+        ranking_(arms),
         outsiders_(arms) {}
 
-  void start(random::Key key, std::uint64_t replication) {
-    generator_.start(key, replication);
-    noise_.start(key, replication);
+  OPTANT_INLINE void start(random::Key key, const U& replication) {
+    generator_ = random::Generator<U>::keyed(key, replication);
     tallies_.clear();
-    std::iota(arm_in_.begin(), arm_in_.end(), 0);
-    std::iota(seat_of_.begin(), seat_of_.end(), 0);
-    contenders_ = arms_;
-    outsiders_.open(lowest_score, 0, min_period);
-    next_bar_ = -lowest_score;
+    arm_in_.fill_in_order();
+    seat_of_.fill_in_order();
+    contenders_ = simd::splat<V>(static_cast<double>(arms_));
+    busy_seats_ = arms_;
+    barred_ = false;
+    next_bar_ = simd::splat<V>(-lowest_score);
+    // A bar does not repay its upkeep before a few thousand draws.
+    outsiders_.open(0, std::max<std::size_t>(32, 2048 / arms_));
   }
 
-  template <int W>
-  OPTANT_INLINE std::size_t choose(std::uint64_t step) {
+  OPTANT_INLINE U choose(std::uint64_t step) {
     if (step == outsiders_.end()) [[unlikely]] {
-      move_bar<W>(step);
+      move_bar(step);
     }
-    Winner winner = best_contender<W>();
-    while (outsiders_.any_wakes(step)) challenge(winner, step);
-    if (winner.draw < outsiders_.bar() && contenders_ < arms_) [[unlikely]] {
-      winner = best_below_bar<W>(winner.draw);
-    }
-    if (step + memory_ >= outsiders_.end()) next_bar_ = std::min(next_bar_, winner.draw);
+    Winner winner = barred_ ? best_with_bar(step) : best_contender<false>();
+    if (step + memory_ >= outsiders_.end()) next_bar_ = simd::min(next_bar_, winner.draw);
     next_step_ = step + 1;
-    return arm_in_[winner.seat];
+    return barred_ ? arm_in_.gather(winner.seat) : winner.seat;
   }
 
-  OPTANT_INLINE void observe(std::size_t arm, double reward) {
-    const std::size_t seat = seat_of_[arm];
-    tallies_.add(seat, reward);
-    if (seat >= contenders_) place(seat, belief(seat).tail(outsiders_.bar()), next_step_);
+  OPTANT_INLINE void observe(const U& arm, const V& reward) {
+    const U seat = barred_ ? seat_of_.gather(arm) : arm;
+    const auto tally = tallies_.add(seat, reward);
+    if (const unsigned outside = simd::at_least(simd::to_double(seat), contenders_)) [[unlikely]] {
+      const auto tail = prior_.updated(tally).tail(bar_);
+      simd::for_lanes(outside, [&](int lane) OPTANT_KERNEL { place(simd::lane_of(seat, lane), lane, tail, next_step_); });
+    }
   }
 
   // The arm whose belief has the highest mean.
-  template <int W>
-  OPTANT_INLINE std::size_t recommend() {
-    return arm_in_[draws_.best<W>(arms_, generator_, [&](std::size_t seat) { return belief(seat).mean(); })];
+  OPTANT_INLINE U recommend() {
+    const auto mean = [&](std::size_t seat) OPTANT_KERNEL { return beliefs_in(seat).mean(); };
+    return arm_in_.gather(ranking_.best(arms_, generator_.uniform(), mean).arm);
   }
 
  private:
-  static constexpr std::uint64_t min_period = 32;
-  static constexpr std::size_t batch = random::Noise::max_take / 2;
+  static constexpr int lanes = simd::width_of<V>;
 
   struct Winner {
-    std::size_t seat;
-    double draw;
+    U seat;
+    V draw;
   };
 
-  template <class V = double>
-  OPTANT_INLINE auto belief(std::size_t seat) const {
-    return prior_.updated(tallies_.at<V>(seat));
+  OPTANT_INLINE auto beliefs_in(std::size_t seat) const {
+    return prior_.updated(beliefs::Tally<V>{tallies_.counts.get(seat), tallies_.sums.get(seat)});
   }
 
-  // Draws for the seats from `first` to before `end`, and returns the highest draw.
-  template <int W>
-  OPTANT_INLINE double draw(std::size_t first, std::size_t end) {
-    using V = simd::Doubles<W>;
-    using Lanes = decltype(belief<V>(0));
-    const V lane = simd::to_double(simd::lane_indices<W>());
-    V top = simd::splat<V>(lowest_score);
-    for (; first < end; first += batch) {
-      const std::size_t count = std::min(batch, end - first);
-      const auto luck = Lanes::luck(noise_, count);
-      for (std::size_t at = 0; at < count; at += W) {
-        const V left = simd::splat<V>(static_cast<double>(static_cast<std::int64_t>(count - at)));
-        const V drawn = belief<V>(first + at).draw(luck, at, simd::at_least(left, lane + 1.0), generator_);
-        simd::store(&draws_[first + at], drawn);
-        top = simd::max(top, lane < left ? drawn : top);
-      }
-    }
-    return simd::largest(top);
+  Belief belief_in(std::size_t seat, int lane) {
+    return prior_.updated(beliefs::Tally<double>{tallies_.counts.at(seat, lane), tallies_.sums.at(seat, lane)});
   }
 
-  template <int W>
+  // Lanes differ in their number of contenders. Each uses random numbers for its own alone.
+  template <bool Uneven>
   OPTANT_INLINE Winner best_contender() {
-    if (contenders_ == 0) return {0, lowest_score};
-    if (contenders_ == 1) return {0, draws_[0] = belief(0).draw(Belief::luck(noise_, 1), 0, 1, generator_)};
-    const double top = draw<W>(0, contenders_);
-    return {draws_.position_of<W>(top, contenders_, generator_), top};
+    auto generator = generator_;
+    V position{};
+    const auto best = ranking_.best(busy_seats_, generator.uniform(), [&](std::size_t seat) OPTANT_KERNEL {
+      if constexpr (!Uneven) return beliefs_in(seat).draw(generator);
+      auto advanced = generator;
+      const V drawn = beliefs_in(seat).draw(advanced);
+      const auto contends = position < contenders_;
+      position += 1.0;
+      generator.follow(advanced, contends);
+      return contends ? drawn : simd::splat<V>(lowest_score);
+    });
+    generator_ = generator;
+    return {best.arm, best.score};
+  }
+
+  OPTANT_INLINE Winner best_with_bar(std::uint64_t step) {
+    Winner winner = best_contender<true>();
+    while (outsiders_.any_wakes(step)) challenge(winner, step);
+    simd::for_lanes(simd::below(winner.draw, bar_), [&](int lane) OPTANT_KERNEL { draw_below_bar(winner, lane); });
+    return winner;
   }
 
   OPTANT_INLINE void challenge(Winner& winner, std::uint64_t step) {
-    const auto [arm, distance] = outsiders_.wake(step, generator_);
-    const Belief woken = belief(seat_of_[arm]);
-    const double drawn = woken.above(outsiders_.bar(), distance);
-    if (drawn > winner.draw && generator_.exponential() > woken.sag(outsiders_.bar(), distance)) {
-      winner = {seat_of_[arm], drawn};
-    }
+    const auto [arm, lane, distance] = outsiders_.wake(step);
+    const std::size_t seat = seat_of_.at(arm, lane);
+    const Belief woken = belief_in(seat, lane);
+    const double bar = simd::lane_of(bar_, lane);
+    const double drawn = woken.above(bar, distance);
+    if (drawn <= simd::lane_of(winner.draw, lane)) return;
+    if (outsiders_.generator(lane).exponential() <= woken.sag(bar, distance)) return;
+    simd::set_lane(winner.seat, lane, seat);
+    simd::set_lane(winner.draw, lane, drawn);
   }
 
-  template <int W>
-  OPTANT_INLINE Winner best_below_bar(double top) {
-    draw<W>(contenders_, arms_);
-    for (std::size_t seat = contenders_; seat < arms_; ++seat) {
-      while (draws_[seat] > outsiders_.bar()) draws_[seat] = belief(seat).draw(generator_);
-      top = std::max(top, draws_[seat]);
+  OPTANT_INLINE void draw_below_bar(Winner& winner, int lane) {
+    auto& generator = outsiders_.generator(lane);
+    double top = simd::lane_of(winner.draw, lane);
+    double ties = 1;
+    for (auto seat = static_cast<std::size_t>(simd::lane_of(contenders_, lane)); seat < arms_; ++seat) {
+      double drawn;
+      do drawn = belief_in(seat, lane).draw(generator);
+      while (drawn > simd::lane_of(bar_, lane));
+      if (drawn < top) continue;
+      ties = drawn > top ? 1 : ties + 1;
+      top = drawn;
+      if (generator.uniform() * ties < 1) simd::set_lane(winner.seat, lane, seat);
     }
-    return {draws_.position_of<W>(top, arms_, generator_), top};
+    simd::set_lane(winner.draw, lane, top);
   }
 
   // The new bar is the lowest of the last few winning draws. Beliefs change ever more slowly, so it stands longer.
-  template <int W>
   OPTANT_INLINE void move_bar(std::uint64_t step) {
-    const std::uint64_t period = std::clamp<std::uint64_t>(step / 8, std::min(step, memory_), Calendar::max_days);
-    outsiders_.open(std::exchange(next_bar_, -lowest_score), step, step + period);
-    contenders_ = 0;
-    for (std::size_t first = 0; first < arms_; first += W) {
-      const auto tail = belief<simd::Doubles<W>>(first).tail(outsiders_.bar());
-      for (std::size_t lane = 0; lane < std::min<std::size_t>(W, arms_ - first); ++lane) {
-        place(first + lane, {tail.log_height[lane], tail.rate[lane]}, step);
-      }
+    const U seed = generator_.bits();
+    for (int lane = 0; lane < lanes; ++lane) {
+      outsiders_.generator(lane) = random::Generator<>::hashed(simd::lane_of(seed, lane));
+    }
+    outsiders_.open(step, step + std::clamp<std::uint64_t>(step / 4, std::min(step / 2, memory_), Calendar::max_days));
+    bar_ = next_bar_;
+    next_bar_ = simd::splat<V>(-lowest_score);
+    barred_ = true;
+    contenders_ = V{};
+    busy_seats_ = 1;
+    for (std::size_t seat = 0; seat < arms_; ++seat) {
+      const auto tail = beliefs_in(seat).tail(bar_);
+      for (int lane = 0; lane < lanes; ++lane) place(seat, lane, tail, step);
     }
   }
 
   // Leaves the arm in this seat among the outsiders, or moves it up to join the contenders.
-  void place(std::size_t seat, const beliefs::Tail<double>& tail, std::uint64_t step) {
-    if (outsiders_.admit(arm_in_[seat], tail, step, generator_)) return;
-    const std::size_t front = contenders_++;
-    tallies_.swap(seat, front);
-    std::swap(seat_of_[arm_in_[seat]], seat_of_[arm_in_[front]]);
-    std::swap(arm_in_[seat], arm_in_[front]);
+  OPTANT_INLINE void place(std::size_t seat, int lane, const beliefs::Tail<V>& tail, std::uint64_t step) {
+    using simd::lane_of;
+    const std::size_t arm = arm_in_.at(seat, lane);
+    if (outsiders_.admit(arm, lane, {lane_of(tail.log_height, lane), lane_of(tail.rate, lane)}, step)) return;
+    const auto front = static_cast<std::size_t>(lane_of(contenders_, lane));
+    simd::set_lane(contenders_, lane, front + 1.0);
+    busy_seats_ = std::max(busy_seats_, front + 1);
+    std::swap(tallies_.counts.at(seat, lane), tallies_.counts.at(front, lane));
+    std::swap(tallies_.sums.at(seat, lane), tallies_.sums.at(front, lane));
+    std::swap(seat_of_.at(arm, lane), seat_of_.at(arm_in_.at(front, lane), lane));
+    std::swap(arm_in_.at(seat, lane), arm_in_.at(front, lane));
   }
 
   Belief prior_;
   std::size_t arms_;
   std::uint64_t memory_;  // how many winning draws set the bar
 
-  // Arms sit in seats, the contenders first, so that these fill whole lanes. Tallies and draws go by seat.
-  beliefs::Tallies tallies_;
-  std::vector<std::size_t> arm_in_;
-  std::vector<std::size_t> seat_of_;
-  std::size_t contenders_ = 0;
-  Scores draws_;
+  // Arms sit in seats, the contenders first, so that those of all lanes share the first few. Tallies go by seat.
+  Tallies<V> tallies_;
+  ByArm<U> arm_in_;
+  ByArm<U> seat_of_;
+  V contenders_;
+  std::size_t busy_seats_;  // the most contenders of any lane
+  Ranking<V> ranking_;
 
-  Outsiders outsiders_;
-  double next_bar_ = 0;
-  std::uint64_t next_step_ = 0;
-  random::Generator generator_;
-  random::Noise noise_;
+  bool barred_;  // until the first bar, each arm contends and sits in the seat of its own number
+  V bar_;
+  V next_bar_;
+  Outsiders<lanes> outsiders_;
+  std::uint64_t next_step_;
+  random::Generator<U> generator_;
 };
 
 }  // namespace optant::bandits

@@ -1,14 +1,11 @@
 // A Beta belief about the chance p of a reward of 1.
 #pragma once
 
-#include <bit>
 #include <cmath>
-#include <cstddef>
 
 #include "optant/beliefs/tail.hpp"
 #include "optant/beliefs/tally.hpp"
 #include "optant/support/gamma.hpp"
-#include "optant/support/noise.hpp"
 
 namespace optant::beliefs {
 
@@ -25,51 +22,29 @@ struct Beta {
 
   OPTANT_INLINE V mean() const { return alpha / (alpha + beta); }
 
-  // The random numbers for `count` draws: those of the numerators, then those of the denominators.
-  struct Luck {
-    const double* normals;
-    const double* uniforms;
-    std::size_t count;
-  };
-  static Luck luck(random::Noise& noise, std::size_t count) {
-    return {noise.normals(2 * count), noise.uniforms(2 * count), count};
-  }
-
-  // The draws from number `at` on, in the lanes whose bits are set in `wanted`.
-  OPTANT_INLINE V draw(const Luck& luck, std::size_t at, unsigned wanted, random::Generator& generator) const {
-    const auto attempt = [&](const V& shape, std::size_t from) OPTANT_KERNEL {
-      return random::GammaAttempt<V>(shape, simd::load<V>(luck.normals + from), simd::load<V>(luck.uniforms + from));
-    };
-    const auto over = attempt(alpha, at);
-    const auto under = attempt(beta, luck.count + at);
-    const V odds = (over.cube() * under.root) / (under.cube() * over.root);
-    const unsigned large = simd::at_least(simd::min(alpha, beta), simd::splat<V>(1.0));
-    unsigned doubtful = wanted & ~(over.surely_accepted() & under.surely_accepted() & large);
-    if (doubtful == 0) [[likely]] {
-      return odds;
+  OPTANT_INLINE V draw(random::Generator<simd::WordsLike<V>>& generator) const {
+    const V one = simd::splat<V>(1.0);
+    const unsigned small = simd::below(simd::min(alpha, beta), one);
+    if (small == 0) [[likely]] {
+      return large_odds(generator, alpha, beta);
     }
-    constexpr int width = simd::width_of<V>;
-    double alphas[width], betas[width], settled[width];
-    simd::store(alphas, alpha);
-    simd::store(betas, beta);
-    simd::store(settled, odds);
-    for (; doubtful != 0; doubtful &= doubtful - 1) {
-      const int lane = std::countr_zero(doubtful);
-      settled[lane] = settle(alphas[lane], betas[lane], luck, at + lane, generator);
-    }
-    return simd::load<V>(settled);
-  }
-
-  [[gnu::noinline]] double draw(random::Generator& generator) const {
-    const double log_over = random::log_gamma_draw(generator, alpha);
-    return std::exp(log_over - random::log_gamma_draw(generator, beta));
+    // A gamma draw of a shape below 1 is one of that shape + 1, times u^(1 / shape).
+    V odds = large_odds(generator, alpha < one ? alpha + one : alpha, beta < one ? beta + one : beta);
+    const auto seed = generator.a;
+    const Beta shapes = *this;
+    simd::for_lanes(small, [&](int lane) OPTANT_KERNEL {
+      using simd::lane_of;
+      const double factor = shrinkage(lane_of(shapes.alpha, lane), lane_of(shapes.beta, lane), lane_of(seed, lane));
+      simd::set_lane(odds, lane, lane_of(odds, lane) * factor);
+    });
+    return odds;
   }
 
   // Distances above the bar are in log odds, whose density is log-concave for every alpha and beta.
-  OPTANT_INLINE Tail<V> tail(double bar) const {
+  OPTANT_INLINE Tail<V> tail(const V& bar) const {
     const V both = alpha + beta;
     const V log_beta = simd::log_gamma(alpha) + simd::log_gamma(beta) - simd::log_gamma(both);
-    return {alpha * simd::log(bar) - both * simd::log(1 + bar) - log_beta, both * (bar / (1 + bar)) - alpha};
+    return {alpha * simd::log(bar) - both * simd::log(1.0 + bar) - log_beta, both * (bar / (1.0 + bar)) - alpha};
   }
 
   double above(double bar, double distance) const { return bar * std::exp(distance); }
@@ -81,11 +56,17 @@ struct Beta {
   }
 
  private:
-  [[gnu::noinline]] static double settle(double alpha, double beta, Luck luck, std::size_t at,
-                                         random::Generator& generator) {
-    if (alpha < 1 || beta < 1) return Beta<double>{alpha, beta}.draw(generator);
-    const double over = random::large_gamma(generator, alpha, luck.normals[at], luck.uniforms[at]);
-    return over / random::large_gamma(generator, beta, luck.normals[luck.count + at], luck.uniforms[luck.count + at]);
+  OPTANT_INLINE static V large_odds(random::Generator<simd::WordsLike<V>>& generator, const V& alpha, const V& beta) {
+    const auto over = random::large_gamma_in_lanes(generator, alpha);
+    const auto under = random::large_gamma_in_lanes(generator, beta);
+    return (over.numerator * under.denominator) / (under.numerator * over.denominator);
+  }
+
+  [[gnu::noinline]] static double shrinkage(double alpha, double beta, std::uint64_t seed) {
+    auto spare = random::Generator<>::hashed(seed);
+    const double over = alpha < 1 ? spare.exponential() / alpha : 0;
+    const double under = beta < 1 ? spare.exponential() / beta : 0;
+    return std::exp(under - over);
   }
 };
 

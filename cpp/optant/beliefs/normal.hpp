@@ -2,11 +2,10 @@
 #pragma once
 
 #include <cmath>
-#include <cstddef>
 
 #include "optant/beliefs/tail.hpp"
 #include "optant/beliefs/tally.hpp"
-#include "optant/support/noise.hpp"
+#include "optant/support/generator.hpp"
 
 namespace optant::beliefs {
 
@@ -29,18 +28,13 @@ struct Normal {
 
   OPTANT_INLINE V mean() const { return sum / weight; }
 
-  // The random numbers for `count` draws.
-  static const double* luck(random::Noise& noise, std::size_t count) { return noise.normals(count); }
-
-  // The draws from number `at` on.
-  OPTANT_INLINE V draw(const double* luck, std::size_t at, unsigned /*wanted*/, random::Generator&) const {
-    return quantile(simd::load<V>(luck + at));
+  OPTANT_INLINE V draw(random::Generator<simd::WordsLike<V>>& generator) const {
+    const V z = generator.normal();
+    return (sum + noise_sd * simd::sqrt(weight) * z) / weight;
   }
 
-  double draw(random::Generator& generator) const { return quantile(generator.normal()); }
-
   // Distances above the bar are in standard deviations.
-  OPTANT_INLINE Tail<V> tail(double bar) const {
+  OPTANT_INLINE Tail<V> tail(const V& bar) const {
     const V z = (bar * weight - sum) / (noise_sd * simd::sqrt(weight));
     return {-0.5 * z * z - simd::log_root_two_pi, z};
   }
@@ -49,9 +43,6 @@ struct Normal {
 
   // How far the log density lies below its tangent at the bar.
   double sag(double /*bar*/, double distance) const { return distance * distance / 2; }
-
- private:
-  OPTANT_INLINE V quantile(const V& z) const { return (sum + noise_sd * z * simd::sqrt(weight)) / weight; }
 };
 
 }  // namespace optant::beliefs

@@ -31,6 +31,14 @@ OPTANT_INLINE DoublesLike<U> to_double(const U& whole) {
   return bit_cast<DoublesLike<U>>(whole | bit_cast<std::uint64_t>(0x1p52)) - 0x1p52;
 }
 
+// The whole part of a number in [0, 2^52).
+template <class V>
+OPTANT_INLINE WordsLike<V> to_whole(const V& x) {
+  const V nearest = (x + 0x1p52) - 0x1p52;
+  const V floor = nearest - (nearest > x ? splat<V>(1.0) : V{});
+  return bit_cast<WordsLike<V>>(floor + 0x1p52) ^ bit_cast<std::uint64_t>(0x1p52);
+}
+
 // The natural logarithm of a positive normal number, to a relative error of 1e-15.
 // With x = 2^e m and m in [sqrt(1/2), sqrt(2)), log m = 2 atanh((m - 1) / (m + 1)).
 template <class V>

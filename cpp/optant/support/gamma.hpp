@@ -1,11 +1,11 @@
-// Gamma draws by Marsaglia and Tsang's method (2000), in lanes or one at a time.
+// Gamma draws by Marsaglia and Tsang's method (2000), one at a time or in lanes.
 //
 // A `Source` is anything with uniform() and normal().
 #pragma once
 
 #include <cmath>
 
-#include "optant/support/simd.hpp"
+#include "optant/support/generator.hpp"
 
 namespace optant::random {
 
@@ -16,42 +16,67 @@ struct GammaAttempt {
   V z;
   V u;
   V root;  // sqrt(d)
-  V side;  // v sqrt(d)
 
-  OPTANT_INLINE GammaAttempt(const V& shape, const V& normal, const V& uniform)
-      : z(normal), u(uniform), root(simd::sqrt(shape - 1.0 / 3)), side(root + normal * (1.0 / 3)) {}
+  // The candidate is side()^3 / root.
+  OPTANT_INLINE V side() const { return root + z * (1.0 / 3); }
 
-  // The candidate is cube() / root.
-  OPTANT_INLINE V cube() const { return side * side * side; }
-
-  // A bit for each lane that needs no logarithm: the chance of rejection is below z^4 / (108 d min(v, 1)).
-  OPTANT_INLINE unsigned surely_accepted() const {
+  // A bit for each lane that needs the full test: the chance of rejection is below z^4 / (108 d min(v, 1)).
+  OPTANT_INLINE unsigned doubtful() const {
     const V square = z * z;
-    return simd::at_least(108.0 * u * root * simd::min(side, root), square * square);
+    return simd::at_least(square * square, 108.0 * u * root * simd::min(side(), root));
   }
 
   bool accepted() const {
-    if (surely_accepted()) return true;
-    const double v = side / root;
+    if (!doubtful()) return true;
+    const double v = side() / root;
     return v > 0 && std::log(1 - u) < z * z / 2 + root * root * (1 - v * v * v + 3 * std::log(v));
   }
 };
 
-// A draw of shape 1 or more, whose first attempt uses the given normal and uniform.
+// A draw as a fraction, since a ratio of draws then needs one division.
+template <class V>
+struct Fraction {
+  V numerator;
+  V denominator;
+};
+
 template <class Source>
-double large_gamma(Source& source, double shape, double normal, double uniform) {
+double accepted_side(Source& source, double root) {
   while (true) {
-    const GammaAttempt<double> attempt(shape, normal, uniform);
-    if (attempt.accepted()) return attempt.cube() / attempt.root;
-    normal = source.normal();
-    uniform = source.uniform();
+    const GammaAttempt<double> attempt{source.normal(), source.uniform(), root};
+    if (attempt.accepted()) return attempt.side();
   }
+}
+
+[[gnu::noinline]] inline double settled_side(double z, double u, double root) {
+  if (const GammaAttempt<double> attempt{z, u, root}; attempt.accepted()) return attempt.side();
+  auto spare = Generator<>::hashed(simd::bit_cast<std::uint64_t>(z));
+  return accepted_side(spare, root);
+}
+
+// For a shape of 1 or more.
+template <class U, class V>
+OPTANT_INLINE Fraction<V> large_gamma_in_lanes(Generator<U>& generator, const V& shape) {
+  const GammaAttempt<V> attempt{generator.normal(), generator.uniform(), simd::sqrt(shape - 1.0 / 3)};
+  V side = attempt.side();
+  if (const unsigned doubtful = attempt.doubtful()) [[unlikely]] {
+    V settled = side;
+    const GammaAttempt<V> tried = attempt;
+    simd::for_lanes(doubtful, [&](int lane) OPTANT_KERNEL {
+      using simd::lane_of;
+      simd::set_lane(settled, lane,
+                     settled_side(lane_of(tried.z, lane), lane_of(tried.u, lane), lane_of(tried.root, lane)));
+    });
+    side = settled;
+  }
+  return {side * side * side, attempt.root};
 }
 
 template <class Source>
 double large_gamma(Source& source, double shape) {
-  const double normal = source.normal();
-  return large_gamma(source, shape, normal, source.uniform());
+  const double root = std::sqrt(shape - 1.0 / 3);
+  const double side = accepted_side(source, root);
+  return side * side * side / root;
 }
 
 // Any shape. In logs, because a small shape gives draws that underflow.

@@ -39,9 +39,6 @@ using Doubles = Vector<double, W>;
 template <int W>
 using Words = Vector<std::uint64_t, W>;
 
-// The length of an array of `count` values in which a load of the widest lanes may start anywhere.
-constexpr std::size_t padded(std::size_t count) { return count + max_width; }
-
 // The helpers take a plain number as one lane, so that one formula serves both.
 template <class V>
 inline constexpr bool is_scalar = std::is_arithmetic_v<V>;
@@ -95,24 +92,40 @@ OPTANT_INLINE V min(const V& a, const V& b) {
   return a < b ? a : b;
 }
 
-// The lower and the upper half of the lanes.
 template <class V>
-OPTANT_INLINE auto halves(const V& lanes) {
-  using Half = std::conditional_t<width_of<V> == 2, double, Doubles<width_of<V> / 2>>;
-  struct Halves {
-    Half low, high;
-  };
-  return bit_cast<Halves>(lanes);
+OPTANT_INLINE V abs(const V& x) {
+  return bit_cast<V>(bit_cast<WordsLike<V>>(x) & (~std::uint64_t{0} >> 1));
 }
 
 template <class V>
-OPTANT_INLINE double largest(const V& lanes) {
+OPTANT_INLINE auto lane_of(const V& lanes, [[maybe_unused]] int lane) {
   if constexpr (is_scalar<V>) {
     return lanes;
   } else {
-    const auto [low, high] = halves(lanes);
-    return largest(max(low, high));
+    return lanes[lane];
   }
+}
+
+template <class V, class T>
+OPTANT_INLINE void set_lane(V& lanes, [[maybe_unused]] int lane, T value) {
+  if constexpr (is_scalar<V>) {
+    lanes = value;
+  } else {
+    lanes[lane] = value;
+  }
+}
+
+// The lanes make(0), make(1), ..., made in that order.
+template <class V, class Make>
+OPTANT_INLINE V from_lanes(Make make) {
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>)
+             OPTANT_KERNEL { return V{make(Lane)...}; }(std::make_integer_sequence<int, width_of<V>>{});
+}
+
+// Calls visit(lane) for each lane whose bit is set.
+template <class Visit>
+OPTANT_INLINE void for_lanes(unsigned bits, Visit visit) {
+  for (; bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
 }
 
 // Operations that the vector extensions lack. References keep these calls legal from code built for any level.
@@ -186,6 +199,12 @@ OPTANT_INLINE U multiply_low(U x, std::uint32_t factor) {
 template <class V>
 OPTANT_INLINE unsigned at_least(const V& a, const V& b) {
   return native::at_least(a, b);
+}
+
+// Bit i is set unless a[i] >= b[i].
+template <class V>
+OPTANT_INLINE unsigned below(const V& a, const V& b) {
+  return at_least(a, b) ^ ((1u << width_of<V>) - 1);
 }
 
 enum class Level { baseline, avx2, avx512 };
