@@ -143,9 +143,9 @@ def on_two_threads(name, arms, horizon, replications):
 def main():
     ratios = [
         beside_numba("UCB1", 10, 10_000, 300),
-        beside_numba("UCB1", 100, 10_000, 100),
-        beside_numba("Thompson Beta", 10, 10_000, 50),
-        beside_numba("Thompson Beta", 100, 10_000, 10),
+        beside_numba("UCB1", 100, 10_000, 200),
+        beside_numba("Thompson Beta", 10, 10_000, 64),
+        beside_numba("Thompson Beta", 100, 10_000, 24),
         beside_numba("Thompson normal", 11, 1000, 1000),
     ]
     print(f"Geometric mean: {statistics.geometric_mean(ratios):.2f}x\n")
@@ -157,6 +157,8 @@ def main():
         beside_numba(name, 5, 200, 2000)
         beside_numba(name, 10, 500_000, 1)
         beside_numba(name, 1000, 5000, 1 if name == "Thompson Beta" else 4)
+    beside_numba("UCB1", 100, 1_000_000, 1)
+    beside_numba("UCB1", 1000, 200_000, 1)
 
     print()
     on_two_threads("UCB1", 10, 1000, 30_000)

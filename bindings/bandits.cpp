@@ -32,7 +32,8 @@ py::tuple simulate_block(const BoundLaw& law, const BoundRule& rule, const Array
   require(means.shape(0) == 1 || static_cast<std::size_t>(means.shape(0)) == count, "means need a row per replication");
   require(std::ranges::all_of(view(means), [](double mean) { return std::isfinite(mean); }), "means must be finite");
   const auto steps = view(checkpoints);
-  require(!steps.empty() && steps[0] > 0 && std::ranges::adjacent_find(steps, std::greater_equal{}) == steps.end(), "checkpoints must rise from above 0");
+  require(!steps.empty() && steps[0] > 0 && std::ranges::adjacent_find(steps, std::greater_equal{}) == steps.end(),
+          "checkpoints must rise from above 0");
   const Experiment experiment{
       law.law, static_cast<std::size_t>(means.shape(1)), view(means), steps, reward_key, policy_key, first, count};
 
@@ -58,7 +59,8 @@ Array<double> belief_draws(const Belief& prior, random::Key key, std::size_t cou
   simd::dispatch([&, out = draws.mutable_data()]<int W>() OPTANT_KERNEL {
     for (std::size_t first = 0; first < count; first += W) {
       auto generator = random::Generator<simd::Words<W>>::keyed(key, simd::lane_indices<W>() + first);
-      const auto drawn = prior.updated(beliefs::Tally<simd::Doubles<W>>{}).draw(generator);
+      const auto lanes = prior.updated(beliefs::Tally<simd::Doubles<W>>{});
+      const auto drawn = lanes.draw(decltype(lanes)::Luck::from(generator));
       for (std::size_t lane = 0; lane < W && first + lane < count; ++lane) out[first + lane] = drawn[lane];
     }
   });

@@ -96,6 +96,8 @@ def test_each_policy_agrees_in_distribution_with_a_plain_version(problem, policy
         (bandits.Bernoulli([0.2, 0.5, 0.55], horizon=20_000), bandits.UCB1()),
         (bandits.Bernoulli(np.linspace(0.1, 0.9, 37), horizon=2000), bandits.UCB1()),
         (bandits.Bernoulli([0.2, 0.2, 0.3], horizon=300), bandits.Greedy()),
+        (bandits.Bernoulli(np.linspace(0.1, 0.9, 90), horizon=2000), bandits.UCB1()),
+        (bandits.Gaussian(np.linspace(-1, 0, 50), noise_sd=1, horizon=500), bandits.Greedy()),
         (BELLS.replace(horizon=3000), bandits.UCB1(scale=2)),
         (BELLS, bandits.Greedy()),
     ],
@@ -105,6 +107,15 @@ def test_every_choice_of_an_index_policy_has_the_highest_score(problem, policy, 
     scores = index_scores(policy, np.arange(problem.horizon)[:, None], *tallies_before_each_step(runs, problem.n_arms))
     chosen = np.take_along_axis(scores, runs.paths["arm"][..., None], axis=2)[..., 0]
     assert np.all(chosen >= scores.max(axis=2) - 1e-12)
+
+
+@pytest.mark.parametrize("n_arms", [5, 60])
+def test_epsilon_greedy_strays_only_as_often_as_it_explores(n_arms):
+    problem, policy = bandits.Gaussian(np.zeros(n_arms), noise_sd=1, horizon=500), bandits.EpsilonGreedy(0.2)
+    runs = op.simulate(problem, policy, 100, seed=1, record=("arm", "reward"))
+    greedy = index_scores(policy, 1, *tallies_before_each_step(runs, n_arms)).argmax(axis=2)
+    strayed = (runs.paths["arm"] != greedy)[:, n_arms:]
+    assert stats.binomtest(strayed.sum(), strayed.size, 0.2 * (1 - 1 / n_arms)).pvalue > 1e-3
 
 
 @pytest.mark.parametrize(

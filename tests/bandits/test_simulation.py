@@ -23,9 +23,7 @@ each_policy = pytest.mark.parametrize("policy", POLICIES, ids=repr)
 BOTH = ("arm", "reward")
 
 seeds = st.integers(0, 2**64)
-coins = st.builds(
-    bandits.Bernoulli, st.lists(st.floats(0, 1), min_size=1, max_size=40), horizon=st.integers(1, 1500)
-)
+coins = st.builds(bandits.Bernoulli, st.lists(st.floats(0, 1), min_size=1, max_size=80), horizon=st.integers(1, 1500))
 
 
 def assert_same(one, other, rows=slice(None)):
@@ -78,7 +76,7 @@ def test_the_unit_of_reward_changes_no_choice(means, power, seed):
 
 @each_policy
 def test_threads_and_simd_levels_give_the_same_bits(policy, at_each_simd_level):
-    problems = [bandits.Bernoulli(stats.beta(2, 3), n_arms=arms, horizon=1200) for arms in (5, 31)]
+    problems = [bandits.Bernoulli(stats.beta(2, 3), n_arms=arms, horizon=1200) for arms in (5, 53)]
     if policy in POLICIES[:4]:
         problems.append(bandits.Gaussian(stats.norm(), n_arms=7, noise_sd=0.5, horizon=1200))
     for problem in problems:

@@ -1,19 +1,20 @@
-// The arms of a problem. The n-th reward of an arm is a pure function of (key, replication, arm, n).
+// The arms of a problem. The n-th reward of an arm is a pure function of (key, replication, arm, n):
+// Philox starts a stream for each arm, which only the pulls of that arm advance.
 #pragma once
 
 #include <cstddef>
 #include <variant>
 
 #include "optant/bandits/by_arm.hpp"
-#include "optant/support/ziggurat.hpp"
+#include "optant/support/generator.hpp"
 
 namespace optant::bandits {
 
-// A law turns random bits into a reward of the given mean.
+// A law turns 64 random bits into a reward of the given mean.
 struct Bernoulli {
   template <class U, class V>
-  OPTANT_INLINE V reward(const random::Pair<U>& bits, const V& mean) const {
-    return random::uniform(bits.first) < mean ? simd::splat<V>(1.0) : V{};
+  OPTANT_INLINE V reward(const U& bits, const V& mean) const {
+    return random::uniform(bits) < mean ? simd::splat<V>(1.0) : V{};
   }
 };
 
@@ -21,8 +22,8 @@ struct Gaussian {
   double noise_sd;
 
   template <class U, class V>
-  OPTANT_INLINE V reward(const random::Pair<U>& bits, const V& mean) const {
-    return mean + noise_sd * random::normal(bits.first);
+  OPTANT_INLINE V reward(const U& bits, const V& mean) const {
+    return mean + noise_sd * random::normal(bits);
   }
 };
 
@@ -34,24 +35,22 @@ class Arms {
   using U = simd::WordsLike<V>;
 
   Arms(Law law, std::size_t count, random::Key key)
-      : law_(law), count_(count), key_(key), means_(count), pulls_(count) {}
+      : law_(law), count_(count), key_(key), means_(count), streams_(count) {}
 
   // mean_of(arm) gives an arm's mean in each lane.
   template <class MeanOf>
   OPTANT_INLINE void start(const U& replication, MeanOf mean_of) {
-    replication_ = replication;
-    pulls_.fill(0);
     best_mean_ = mean_of(0);
     for (std::size_t arm = 0; arm < count_; ++arm) {
+      streams_.set(arm, random::philox<U>(key_, {replication, U{}, simd::splat<U>(arm), U{}}).first);
       means_.set(arm, mean_of(arm));
       best_mean_ = simd::max(best_mean_, means_.get(arm));
     }
   }
 
   OPTANT_INLINE V pull(const U& arm) {
-    const U earlier = pulls_.gather(arm);
-    pulls_.scatter(arm, earlier + 1);
-    const auto bits = random::philox<U>(key_, {replication_, earlier, arm, U{}});
+    const U bits = simd::from_lanes<U>(
+        [&](int lane) OPTANT_KERNEL { return random::split_mix(streams_.at(simd::lane_of(arm, lane), lane)); });
     const V mean = means_.gather(arm);
     // std::visit would return lanes from a real call.
     if (const auto* gaussian = std::get_if<Gaussian>(&law_)) return gaussian->reward(bits, mean);
@@ -66,8 +65,7 @@ class Arms {
   std::size_t count_;
   random::Key key_;
   ByArm<V> means_;
-  ByArm<U> pulls_;
-  U replication_;
+  ByArm<U> streams_;
   V best_mean_;
 };
 

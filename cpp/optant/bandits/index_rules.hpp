@@ -1,6 +1,6 @@
 // Rules that score an arm as its mean reward + level(t) * width(pulls), at step t = 1, 2, ...
 //
-// A level never falls, and `growth` bounds its rise in any one later step.
+// A width never grows. A level never falls, and `growth` bounds its rise in any one later step.
 #pragma once
 
 #include <array>
@@ -9,6 +9,11 @@
 #include "optant/support/elementary.hpp"
 
 namespace optant::bandits {
+
+template <class V>
+OPTANT_INLINE V index_score(const V& mean, const V& width, double level) {
+  return mean + level * width;
+}
 
 struct Level {
   double value;

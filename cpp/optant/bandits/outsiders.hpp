@@ -60,7 +60,7 @@ class Outsiders {
   }
 
  private:
-  static constexpr double max_chance = 0.08;
+  static constexpr double max_chance = 0.15;
 
   struct Sleeper {
     double mean_distance;

@@ -24,7 +24,7 @@ class Ranking {
 
   explicit Ranking(std::size_t arms) : scores_(arms), ties_so_far_(arms) {}
 
-  // Calls score(0), ..., score(arms - 1) in order. The uniform `luck` picks among equals, each as likely.
+  // The best of score(0), ..., score(arms - 1). The uniform `luck` picks among equals, each as likely.
   template <class Score>
   OPTANT_INLINE Best best(std::size_t arms, const V& luck, Score score) {
     V top = simd::splat<V>(lowest_score);
@@ -37,11 +37,11 @@ class Ranking {
       second = simd::max(second, simd::min(top, value));
       top = simd::max(top, value);
     }
-    return {simd::at_least(second, top) ? break_ties(arms, top, luck) : winner, top, second};
+    return {simd::at_least(second, top) ? one_that_scores(top, arms, luck) : winner, top, second};
   }
 
  private:
-  OPTANT_INLINE U break_ties(std::size_t arms, const V& top, const V& luck) {
+  OPTANT_INLINE U one_that_scores(const V& top, std::size_t arms, const V& luck) {
     U ties{};
 #pragma GCC unroll 4
     for (std::size_t at = 0; at < arms; ++at) {

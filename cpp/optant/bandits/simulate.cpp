@@ -1,6 +1,7 @@
 #include "optant/bandits/simulate.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 namespace optant::bandits {
@@ -142,7 +143,8 @@ class Player {
   std::vector<double> regrets_;
 };
 
-// A small block is cut finer, so that threads can share it. Two replications or one would leave most lanes idle.
+// A small block is cut finer, so that threads can share it: into about eight chunks of whole bundles.
+// Two replications would leave most lanes idle, so each runs alone. Threads and the SIMD level have no say.
 std::size_t rows_per_chunk(const Experiment& experiment) {
   if (experiment.count <= 2) return 1;
   if (experiment.count <= 16) return 4;

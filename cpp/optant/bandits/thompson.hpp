@@ -7,6 +7,8 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "optant/bandits/outsiders.hpp"
 #include "optant/bandits/ranking.hpp"
@@ -26,10 +28,12 @@ class ThompsonPolicy {
   ThompsonPolicy(const Thompson<Belief>& rule, std::size_t arms)
       : prior_(rule.prior),
         arms_(arms),
-        memory_(std::min<std::size_t>(48 + arms, 512)),
+        memory_(std::min<std::size_t>(96 + arms, 512)),
         tallies_(arms),
         arm_in_(arms),
         seat_of_(arms),
+        luck_(arms),
+        draws_(arms),
         ranking_(arms),
         outsiders_(arms) {}
 
@@ -61,7 +65,8 @@ class ThompsonPolicy {
     const auto tally = tallies_.add(seat, reward);
     if (const unsigned outside = simd::at_least(simd::to_double(seat), contenders_)) [[unlikely]] {
       const auto tail = prior_.updated(tally).tail(bar_);
-      simd::for_lanes(outside, [&](int lane) OPTANT_KERNEL { place(simd::lane_of(seat, lane), lane, tail, next_step_); });
+      simd::for_lanes(outside,
+                      [&](int lane) OPTANT_KERNEL { place(simd::lane_of(seat, lane), lane, tail, next_step_); });
     }
   }
 
@@ -73,6 +78,8 @@ class ThompsonPolicy {
 
  private:
   static constexpr int lanes = simd::width_of<V>;
+
+  using Luck = typename decltype(std::declval<Belief>().updated(beliefs::Tally<V>{}))::Luck;
 
   struct Winner {
     U seat;
@@ -91,17 +98,26 @@ class ThompsonPolicy {
   template <bool Uneven>
   OPTANT_INLINE Winner best_contender() {
     auto generator = generator_;
+    const V tie_luck = generator.uniform();
+    // Three short loops overlap their turns far better than one long one.
     V position{};
-    const auto best = ranking_.best(busy_seats_, generator.uniform(), [&](std::size_t seat) OPTANT_KERNEL {
-      if constexpr (!Uneven) return beliefs_in(seat).draw(generator);
+    for (std::size_t seat = 0; seat < busy_seats_; ++seat, position += 1.0) {
       auto advanced = generator;
-      const V drawn = beliefs_in(seat).draw(advanced);
-      const auto contends = position < contenders_;
-      position += 1.0;
-      generator.follow(advanced, contends);
-      return contends ? drawn : simd::splat<V>(lowest_score);
-    });
+      luck_[seat] = Luck::from(advanced);
+      if constexpr (Uneven) {
+        generator.follow(advanced, position < contenders_);
+      } else {
+        generator = advanced;
+      }
+    }
     generator_ = generator;
+    position = V{};
+    for (std::size_t seat = 0; seat < busy_seats_; ++seat, position += 1.0) {
+      const V drawn = beliefs_in(seat).draw(luck_[seat]);
+      draws_.set(seat, position < contenders_ ? drawn : simd::splat<V>(lowest_score));
+    }
+    const auto best =
+        ranking_.best(busy_seats_, tie_luck, [&](std::size_t seat) OPTANT_KERNEL { return draws_.get(seat); });
     return {best.arm, best.score};
   }
 
@@ -130,7 +146,7 @@ class ThompsonPolicy {
     double ties = 1;
     for (auto seat = static_cast<std::size_t>(simd::lane_of(contenders_, lane)); seat < arms_; ++seat) {
       double drawn;
-      do drawn = belief_in(seat, lane).draw(generator);
+      do drawn = belief_in(seat, lane).draw(Belief::Luck::from(generator));
       while (drawn > simd::lane_of(bar_, lane));
       if (drawn < top) continue;
       ties = drawn > top ? 1 : ties + 1;
@@ -146,7 +162,8 @@ class ThompsonPolicy {
     for (int lane = 0; lane < lanes; ++lane) {
       outsiders_.generator(lane) = random::Generator<>::hashed(simd::lane_of(seed, lane));
     }
-    outsiders_.open(step, step + std::clamp<std::uint64_t>(step / 4, std::min(step / 2, memory_), Calendar::max_days));
+    const auto period = std::clamp<std::uint64_t>(step / 6, std::min(step / 3, memory_), Calendar::max_days);
+    outsiders_.open(step, step + period);
     bar_ = next_bar_;
     next_bar_ = simd::splat<V>(-lowest_score);
     barred_ = true;
@@ -182,6 +199,8 @@ class ThompsonPolicy {
   ByArm<U> seat_of_;
   V contenders_;
   std::size_t busy_seats_;  // the most contenders of any lane
+  std::vector<Luck> luck_;
+  ByArm<V> draws_;
   Ranking<V> ranking_;
 
   bool barred_;  // until the first bar, each arm contends and sits in the seat of its own number

@@ -22,15 +22,24 @@ struct Beta {
 
   OPTANT_INLINE V mean() const { return alpha / (alpha + beta); }
 
-  OPTANT_INLINE V draw(random::Generator<simd::WordsLike<V>>& generator) const {
+  // The random numbers of one draw: a normal and a uniform for each gamma.
+  struct alignas(sizeof(V)) Luck {
+    V z_over, u_over, z_under, u_under;
+
+    OPTANT_INLINE static Luck from(random::Generator<simd::WordsLike<V>>& generator) {
+      return {generator.normal(), generator.uniform(), generator.normal(), generator.uniform()};
+    }
+  };
+
+  OPTANT_INLINE V draw(const Luck& luck) const {
     const V one = simd::splat<V>(1.0);
     const unsigned small = simd::below(simd::min(alpha, beta), one);
     if (small == 0) [[likely]] {
-      return large_odds(generator, alpha, beta);
+      return large_odds(luck, alpha, beta);
     }
     // A gamma draw of a shape below 1 is one of that shape + 1, times u^(1 / shape).
-    V odds = large_odds(generator, alpha < one ? alpha + one : alpha, beta < one ? beta + one : beta);
-    const auto seed = generator.a;
+    V odds = large_odds(luck, alpha < one ? alpha + one : alpha, beta < one ? beta + one : beta);
+    const auto seed = simd::bit_cast<simd::WordsLike<V>>(luck.u_over);
     const Beta shapes = *this;
     simd::for_lanes(small, [&](int lane) OPTANT_KERNEL {
       using simd::lane_of;
@@ -56,9 +65,9 @@ struct Beta {
   }
 
  private:
-  OPTANT_INLINE static V large_odds(random::Generator<simd::WordsLike<V>>& generator, const V& alpha, const V& beta) {
-    const auto over = random::large_gamma_in_lanes(generator, alpha);
-    const auto under = random::large_gamma_in_lanes(generator, beta);
+  OPTANT_INLINE static V large_odds(const Luck& luck, const V& alpha, const V& beta) {
+    const auto over = random::large_gamma_in_lanes(alpha, luck.z_over, luck.u_over);
+    const auto under = random::large_gamma_in_lanes(beta, luck.z_under, luck.u_under);
     return (over.numerator * under.denominator) / (under.numerator * over.denominator);
   }
 

@@ -28,10 +28,14 @@ struct Normal {
 
   OPTANT_INLINE V mean() const { return sum / weight; }
 
-  OPTANT_INLINE V draw(random::Generator<simd::WordsLike<V>>& generator) const {
-    const V z = generator.normal();
-    return (sum + noise_sd * simd::sqrt(weight) * z) / weight;
-  }
+  // The random numbers of one draw.
+  struct alignas(sizeof(V)) Luck {
+    V z;
+
+    OPTANT_INLINE static Luck from(random::Generator<simd::WordsLike<V>>& generator) { return {generator.normal()}; }
+  };
+
+  OPTANT_INLINE V draw(const Luck& luck) const { return (sum + noise_sd * simd::sqrt(weight) * luck.z) / weight; }
 
   // Distances above the bar are in standard deviations.
   OPTANT_INLINE Tail<V> tail(const V& bar) const {

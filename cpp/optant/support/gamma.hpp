@@ -54,10 +54,10 @@ double accepted_side(Source& source, double root) {
   return accepted_side(spare, root);
 }
 
-// For a shape of 1 or more.
-template <class U, class V>
-OPTANT_INLINE Fraction<V> large_gamma_in_lanes(Generator<U>& generator, const V& shape) {
-  const GammaAttempt<V> attempt{generator.normal(), generator.uniform(), simd::sqrt(shape - 1.0 / 3)};
+// For a shape of 1 or more, from a standard normal z and a uniform u.
+template <class V>
+OPTANT_INLINE Fraction<V> large_gamma_in_lanes(const V& shape, const V& z, const V& u) {
+  const GammaAttempt<V> attempt{z, u, simd::sqrt(shape - 1.0 / 3)};
   V side = attempt.side();
   if (const unsigned doubtful = attempt.doubtful()) [[unlikely]] {
     V settled = side;

@@ -9,6 +9,14 @@
 
 namespace optant::random {
 
+// SplitMix64 (Steele, Lea and Flood, 2014): a stream held in one word. Its n-th number is a hash of start + n gamma.
+inline std::uint64_t split_mix(std::uint64_t& state) {
+  std::uint64_t mixed = state += 0x9E3779B97F4A7C15u;
+  mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9u;
+  mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBu;
+  return mixed ^ (mixed >> 31);
+}
+
 // U is std::uint64_t, or simd::Words with a stream in each lane.
 template <class U = std::uint64_t>
 struct Generator {
@@ -22,17 +30,9 @@ struct Generator {
     return {low.first, low.second, high.first, high.second};
   }
 
-  // A side stream that follows from 64 random bits, by SplitMix64. A sampler's rare retries come from one,
+  // A side stream that follows from 64 random bits. A sampler's rare retries come from one,
   // so that each lane takes the same count of numbers from its main stream, whatever befalls the other lanes.
-  OPTANT_INLINE static Generator hashed(U seed) {
-    const auto next = [&]() OPTANT_KERNEL {
-      U mixed = seed += 0x9E3779B97F4A7C15u;
-      mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9u;
-      mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBu;
-      return mixed ^ (mixed >> 31);
-    };
-    return {next(), next(), next(), next()};
-  }
+  static Generator hashed(U seed) { return {split_mix(seed), split_mix(seed), split_mix(seed), split_mix(seed)}; }
 
   OPTANT_INLINE U bits() {
     const U sum = a + d;

@@ -204,7 +204,7 @@ OPTANT_INLINE unsigned at_least(const V& a, const V& b) {
 // Bit i is set unless a[i] >= b[i].
 template <class V>
 OPTANT_INLINE unsigned below(const V& a, const V& b) {
-  return at_least(a, b) ^ ((1u << width_of<V>) - 1);
+  return at_least(a, b) ^ ((1u << width_of<V>)-1);
 }
 
 enum class Level { baseline, avx2, avx512 };

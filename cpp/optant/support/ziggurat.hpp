@@ -35,7 +35,8 @@ OPTANT_INLINE simd::DoublesLike<U> normal(const U& bits) {
   using V = simd::DoublesLike<U>;
   const U layer = bits % Ziggurat::layers;
   const auto edge = [&](int above) OPTANT_KERNEL {
-    return simd::from_lanes<V>([&](int lane) OPTANT_KERNEL { return ziggurat.edge[simd::lane_of(layer, lane) + above]; });
+    return simd::from_lanes<V>([&](int lane)
+                                   OPTANT_KERNEL { return ziggurat.edge[simd::lane_of(layer, lane) + above]; });
   };
   const V x = Ziggurat::across(bits) * edge(0);
   // All but 0.4% of points lie under the layer above, and so under the density.

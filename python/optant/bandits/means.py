@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from optant.beliefs.conjugate import LARGEST
 from optant.model.sampling import Family, Outcomes, as_distribution, describe, is_distribution
 from optant.support.checks import whole_number
 from optant.support.types import Floats
@@ -36,10 +37,12 @@ class DrawnMeans:
         self.n_arms = whole_number("n_arms", shape[0] if n_arms is None else n_arms, 1, MAX_ARMS)
         if shape not in ((), (self.n_arms,)):
             raise ValueError(f"a draw of means has the shape {shape}, but there are {self.n_arms} arms")
-        # Otherwise a rare draw would end a long simulation. Only a limit that the law itself sets counts.
+        # Checked now, since otherwise a rare draw would end a long simulation.
         least, most = self._support()
-        if (low, high) == (0, 1) and not low <= least <= most <= high:
-            raise ValueError(f"means must lie in [0, 1], but {describe(given)} ranges from {least:g} to {most:g}")
+        if not low <= least <= most <= high:
+            raise ValueError(
+                f"means must lie in [{low:g}, {high:g}], but {describe(given)} ranges from {least:g} to {most:g}"
+            )
 
     def draw(self, key: int, first: int, count: int) -> Floats:
         """An array (count, n_arms)."""
@@ -74,6 +77,7 @@ def _numbers(given: Any) -> Floats:
 
 
 def _within(means: Floats, low: float, high: float) -> Floats:
+    low, high = max(low, -LARGEST), min(high, LARGEST)
     if not low <= means.min() <= means.max() <= high:
         row, arm = np.argwhere(~((low <= means) & (means <= high)))[0]
         raise ValueError(f"means must lie in [{low:g}, {high:g}], but arm {arm} has {means[row, arm]}")

@@ -1,6 +1,7 @@
 """Bandit problems."""
 
 import dataclasses
+import math
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
@@ -89,7 +90,7 @@ class Gaussian(Bandit):
 
     noise_sd: float
 
-    _mean_range = (-LARGEST, LARGEST)
+    _mean_range = (-math.inf, math.inf)
 
     def __post_init__(self) -> None:
         super().__post_init__()
