@@ -132,7 +132,7 @@ def test_thompson_skips_draws_without_changing_any_chance(problem, belief):
     pulls, sums = tallies_before_each_step(runs, problem.n_arms)
     plain = posterior_draws(belief, pulls, sums, np.random.default_rng(0)).argmax(axis=2)
     ours, theirs = (np.take_along_axis(pulls, arms[..., None], axis=2)[..., 0] for arms in (runs.paths["arm"], plain))
-    for few in (1, 3, 10, 50):
+    for few in (1, 3, 10, 2 * problem.horizon // problem.n_arms):
         only_ours, only_theirs = np.sum((ours <= few) & (theirs > few)), np.sum((ours > few) & (theirs <= few))
         assert abs(only_ours - only_theirs) < 3.5 * np.sqrt(only_ours + only_theirs)
 

@@ -50,8 +50,9 @@ class EpsilonGreedy(BanditPolicy):
 class UCB1(BanditPolicy):
     """Try each arm once. Then, at step t = 1, 2, ..., pull the arm with the highest mean + scale sqrt(2 ln t / pulls).
 
-    `scale` is the width of the range of rewards; for normal noise, twice its standard deviation gives the same
-    guarantee of logarithmic regret (Auer, Cesa-Bianchi and Fischer, 2002). Without it rewards must lie in [0, 1].
+    The rule is Auer, Cesa-Bianchi and Fischer's (2002), and its regret grows as the logarithm of the horizon.
+    `scale` is the width of the range of rewards or, for normal noise, twice its standard deviation.
+    Without it rewards must lie in [0, 1].
     """
 
     scale: float | None = None
