@@ -19,7 +19,7 @@ struct BoundRule {
   Rule rule;
 };
 
-py::tuple to_arrays(const Moments& moments) {
+py::tuple to_arrays(const CurveMoments& moments) {
   return py::make_tuple(Array<double>(moments.mean.size(), moments.mean.data()),
                         Array<double>(moments.squares.size(), moments.squares.data()));
 }

@@ -7,12 +7,12 @@
 
 namespace optant::bandits {
 
-struct Moments {
+struct CurveMoments {
   double count = 0;
   std::vector<double> mean;
   std::vector<double> squares;
 
-  explicit Moments(std::size_t points = 0) : mean(points), squares(points) {}
+  explicit CurveMoments(std::size_t points = 0) : mean(points), squares(points) {}
 
   // Welford's update.
   void add(std::span<const double> curve) {
@@ -25,7 +25,7 @@ struct Moments {
   }
 
   // Chan, Golub and LeVeque's update.
-  void add(const Moments& other) {
+  void add(const CurveMoments& other) {
     const double share = other.count / (count + other.count);
     const double weight = count * share;
     for (std::size_t at = 0; at < mean.size(); ++at) {

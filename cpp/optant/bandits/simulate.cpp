@@ -154,7 +154,7 @@ std::size_t rows_per_chunk(const Experiment& experiment) {
 template <class Settings>
 Curves simulate_with(const Experiment& experiment, const Settings& rule, const Outputs& outputs, Team& team) {
   const std::size_t size = rows_per_chunk(experiment);
-  const Moments empty(experiment.checkpoints.size());
+  const CurveMoments empty(experiment.checkpoints.size());
   std::vector<Curves> chunks((experiment.count + size - 1) / size);
 
   team.for_each(chunks.size(), [&](std::size_t chunk, int /*worker*/) {

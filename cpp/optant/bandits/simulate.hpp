@@ -36,8 +36,8 @@ struct Outputs {
 
 // The running totals at the checkpoints.
 struct Curves {
-  Moments total;
-  Moments regret;
+  CurveMoments total;
+  CurveMoments regret;
 };
 
 // The most replications that a thread takes at a time. Each such chunk holds its own curves until the block ends.
