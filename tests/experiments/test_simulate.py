@@ -31,7 +31,7 @@ def test_the_mean_matches_the_exact_value(inventory, reorder):
 
 
 def test_threads_give_the_same_bits(inventory, reorder):
-    one, three = (op.simulate(inventory, reorder, 70_000, seed=1, horizon=5, n_jobs=jobs) for jobs in (1, 3))
+    one, three = (op.simulate(inventory, reorder, 350_000, seed=1, horizon=5, n_jobs=jobs) for jobs in (1, 3))
     assert np.array_equal(one.total, three.total)
     assert np.array_equal(one.curves["total"].stderr, three.curves["total"].stderr)
 
@@ -50,7 +50,7 @@ def test_a_drawn_seed_is_recorded(inventory, reorder):
 
 
 def test_curves_and_paths_agree_across_blocks(inventory, reorder):
-    runs = op.simulate(inventory, reorder, 20_000, seed=2, horizon=4, record=["reward", "stock"])
+    runs = op.simulate(inventory, reorder, 120_000, seed=2, horizon=4, record=["reward", "stock"])
     running = runs.paths["reward"].cumsum(axis=1)
     assert runs.curves["total"].steps.tolist() == [1, 2, 3, 4]
     assert runs.curves["total"].mean == pytest.approx(running.mean(axis=0))
@@ -95,6 +95,7 @@ def test_a_state_can_be_replayed():
         ({"replay": {"demand": np.ones((52, 2))}}, "one value of 'demand' per step"),
         ({"replay": {"sold": [1] * 52}}, "'sold' cannot be replayed"),
         ({"record": ["stok"]}, "Did you mean 'stock'"),
+        ({"replications": 10**9, "horizon": 10**4, "record": "stock"}, "record less"),
         ({"replications": 0}, "at least 1"),
         ({"seed": -1}, "at least 0"),
         ({"n_jobs": 0}, "n_jobs"),
@@ -127,7 +128,7 @@ def test_a_bad_function_is_named(inventory, reorder, parts, message):
 
 def test_an_error_in_one_thread_reaches_the_caller(inventory):
     with pytest.raises(ValueError, match="not feasible"):
-        op.simulate(inventory, lambda: 20, 100_000, n_jobs=2)
+        op.simulate(inventory, lambda: 20, 300_000, n_jobs=2)
 
 
 @pytest.fixture

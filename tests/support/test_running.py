@@ -19,7 +19,7 @@ work = lambda: op.solve(problem, n_jobs=2)
 """,
     "simulate": """
 problem = op.Problem(decision={"a": op.Integer(0, 1)}, reward=lambda a: a, horizon=10**8)
-work = lambda: op.simulate(problem, lambda: 0, 100_000, n_jobs=2)
+work = lambda: op.simulate(problem, lambda: 0, 300_000, n_jobs=2)
 """,
 }
 

@@ -46,7 +46,7 @@ class Gridded:
         self.layout: Layout
 
         parts = self.parts
-        plans = [part.plan for part in (*parts.groups, *parts.terms)]
+        plans = parts.expectations
         rows = [self._points_of(group.plan) for group in parts.groups]
         self._table_bytes = 8 * sum(self._points_of(term.plan) for term in (*parts.terms, parts.feasible) if term)
         check_memory(problem, self._table_bytes + 20 * sum(rows), max(rows))
@@ -132,7 +132,7 @@ class Gridded:
 
     def _allowed(self, t: int) -> Array | None:
         feasible = self.parts.feasible
-        return feasible and self._table(feasible.plan, self.parts.allowed, Work(self.mesh, t))
+        return self._table(feasible.plan, self.parts.allowed, Work(self.mesh, t)) if feasible else None
 
     def _on_arrival(self, term: Term, t: int) -> Floats:
         return self._table(term.plan, term.tabulate, Work(self._arrived, t - 1)).values

@@ -1,12 +1,12 @@
 """Refusing at once what `solve` could not finish."""
 
 import math
-import os
 from collections.abc import Iterable
 
 from optant.dp.expansion import Expansion
 from optant.dp.mesh import grid_shape
 from optant.model.problem import Problem
+from optant.support.memory import physical_memory
 
 MOST_CELLS = 2**31 - 2
 MOST_OUTCOMES = 2**24
@@ -36,7 +36,7 @@ def check_solvable(problem: Problem) -> None:
 def check_memory(problem: Problem, table_bytes: int, largest_table: int = 0) -> None:
     states, decisions = math.prod(grid_shape(problem.state)), math.prod(grid_shape(problem.decision))
     needed = table_bytes + states * (_BYTES_PER_STATE + _BYTES_PER_RESULT * (problem.horizon or 1)) + 64 * decisions
-    available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    available = physical_memory()
     if (
         needed > available
         or max(states, decisions, largest_table) > MOST_CELLS

@@ -33,7 +33,7 @@ class Lookahead:
     @property
     def work_per_state(self) -> int:
         """Roughly how many numbers one decision takes."""
-        cells = sum(part.plan.cells for part in (*self._parts.groups, *self._parts.terms))
+        cells = sum(plan.cells for plan in self._parts.expectations)
         return math.prod(self._shape) * cells
 
     def decide(self, state: Mapping[str, Array], rows: int, t: int, next_values: Floats) -> dict[str, Array]:
@@ -51,12 +51,12 @@ class Lookahead:
         states = {name: values[:, None] for name, values in state.items()}
         candidates = {name: values[None] for name, values in self._grid.items()}
         allowed = self._parts.allowed(Work(Mesh(states | candidates, 2), t))
-        if self._real and allowed is not None:
+        if self._real:
             candidates, allowed = self._with_edges(state, np.broadcast_to(allowed, (rows, math.prod(self._shape))), t)
 
         work = Work(Mesh(states | candidates, 2), t, allowed)
         shape = (rows, work.mesh.shape_of(candidates)[1])
-        groups, usable = [], np.ones(shape, bool) if allowed is None else allowed
+        groups, usable = [], allowed
         for group in self._parts.groups:
             table = group.tabulate(work)
             strides = [next_values.strides[axis] // 8 for name in group.spaces for axis in self._state_axes[name]]

@@ -78,7 +78,8 @@ def as_rows(array: Array, shape: Shape) -> Array:
 
 
 def piece_of(array: Array, slices: Sequence[slice]) -> Array:
-    return array[(*(part if size > 1 else slice(None) for part, size in zip(slices, array.shape, strict=False)), ...)]
+    own = tuple(part if size > 1 else slice(None) for part, size in zip(slices, array.shape, strict=False))
+    return array[own] if own else array
 
 
 def anywhere(mask: Array, shape: Shape) -> Array:

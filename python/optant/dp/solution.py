@@ -171,7 +171,7 @@ class OptimalPolicy(Policy):
                 nearest = np.rint(positions) if space.continuous else positions
                 if space.continuous:
                     elsewhere |= np.abs(positions - nearest) > SLACK
-                places = places * space.size + nearest
+                places = places * (space.size or 1) + nearest
         return np.where(elsewhere, -1, table.take(places.astype(np.intp)))
 
     def __repr__(self) -> str:

@@ -104,8 +104,8 @@ def _backward(gridded: Gridded, horizon: int, progress: Report) -> tuple[Floats,
             stage = gridded.stage(t)
             values, choices = stage.model.improve(values, threads)
             labels = None if labels is None else stage.trace(labels)
-            if stage.faulty is not None:
-                labels = np.where(stage.faulty, _labels(stage.faulty, t), 0 if labels is None else labels)
+            if (own := _labels(stage.faulty, t)) is not None:
+                labels = own if labels is None else np.where(own > 0, own, labels)
             if stage.ended is not None:
                 values, choices = np.where(stage.ended, stage.final, values), np.where(stage.ended, -1, choices)
             if labels is not None:

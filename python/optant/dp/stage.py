@@ -85,7 +85,7 @@ class Stage:
 
     def _faulty_states(self) -> Array | None:
         decisions = tuple(range(len(self._layout.order), len(self._layout.sizes)))
-        faulty = ~self._allowed.any(axis=decisions, keepdims=True)
+        faulty = np.asarray(~self._allowed.any(axis=decisions, keepdims=True))
         for mask in self._faults.values():
             faulty = faulty | (mask & self._allowed).any(axis=decisions, keepdims=True)
         if self.ended is None:

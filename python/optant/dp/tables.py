@@ -93,9 +93,9 @@ class Group:
             own = tuple(range(value.ndim - len(space.shape), value.ndim))
             position = space.positions(value)
             if (missing := np.isnan(position)).any() or np.isnan(chances).any():
-                broken[name] = evaluation.expected(missing.any(axis=own), chances) != 0
+                broken[name] = evaluation.expected(np.asarray(missing.any(axis=own)), chances) != 0
             if (beyond := space.off_grid(value)) is not None:
-                leaving[name] = np.fmax(evaluation.expected(beyond.any(axis=own), chances), 0)
+                leaving[name] = np.fmax(evaluation.expected(np.asarray(beyond.any(axis=own)), chances), 0)
             table = evaluation.table(position)
             positions += list(np.moveaxis(table.reshape(*table.shape[:2], -1), -1, 0))
         # A problem with no state has one state all the same.
@@ -114,16 +114,23 @@ class Parts:
         self.sign = 1.0 if problem.maximize else -1.0
         self.groups = [self._group(names, ends) for names, ends in _dependent_sets(problem)]
         self.terms = [self._term(term, as_numbers, self.sign) for term in dynamics.terms]
-        self.feasible = dynamics.feasible and self._term(dynamics.feasible, as_truths)
+        self.feasible = self._term(dynamics.feasible, as_truths) if dynamics.feasible else None
 
         arrived = list(map(following, problem.state))
-        self.done = dynamics.done and self._term(dynamics.done, as_truths, given=arrived)
-        self.final = dynamics.final and self._term(dynamics.final, as_numbers, self.sign, given=arrived)
+        self.done = self._term(dynamics.done, as_truths, given=arrived) if dynamics.done else None
+        self.final = self._term(dynamics.final, as_numbers, self.sign, given=arrived) if dynamics.final else None
         if dynamics.done and dynamics.final:
             self.terms.append(self._payoff(dynamics.done, dynamics.final))
 
-    def allowed(self, work: Work) -> Array | None:
-        return None if self.feasible is None else self.feasible.tabulate(work).values != 0
+    @property
+    def expectations(self) -> list[Expansion]:
+        return [group.plan for group in self.groups] + [term.plan for term in self.terms]
+
+    def allowed(self, work: Work) -> Array:
+        """Where decisions are feasible, over only the axes on which that depends."""
+        if self.feasible is None:
+            return np.ones((1,) * work.mesh.ndim, bool)
+        return np.asarray(self.feasible.tabulate(work).values != 0)
 
     def _plan(self, names: Iterable[str], given: list[str] | None = None) -> Expansion:
         problem = self._problem

@@ -11,6 +11,7 @@ from optant.experiments.execution import run_replications
 from optant.experiments.runs import Runs
 from optant.model.blocks import Runner, Settings, Simulable
 from optant.support.checks import whole_number
+from optant.support.memory import physical_memory
 from optant.support.progress import Progress, Report, part_of
 from optant.support.seeds import MAX_COUNT, resolve_seed
 from optant.support.threads import thread_count
@@ -96,5 +97,12 @@ def _run(
     problem: Simulable, runner: Runner, settings: Settings, replications: int, n_jobs: int, progress: Report
 ) -> Runs:
     count = whole_number("replications", replications, 1, MAX_COUNT)
+    # Paths of episodes that may end early have no known length. Blocks and their merger are both held for a moment.
+    steps = 1 if getattr(problem, "done", None) else int(runner.steps[-1])
+    if (needed := 16 * count * (3 + steps * len(settings.record))) > physical_memory():
+        raise ValueError(
+            f"{count:,} replications would need {needed / 1e9:,.0f} GB for their results, which is more than this "
+            f"machine has: run fewer{', or record less' if settings.record else ''}"
+        )
     block = run_replications(runner, count, thread_count(n_jobs), progress)
     return Runs.from_block(block, runner.steps, settings.seed, problem.maximize)

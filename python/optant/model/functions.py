@@ -109,7 +109,7 @@ def frozen(value: Any) -> Any:
     """A read-only view of an array, or of the arrays in a dict. Anything else stays as it is."""
     if isinstance(value, np.ndarray):
         view = value.view()
-        view.setflags(False)
+        view.setflags(write=False)
         return view
     return {name: frozen(item) for name, item in value.items()} if type(value) is dict else value
 

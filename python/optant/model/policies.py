@@ -52,7 +52,7 @@ class Policy:
     @property
     def settings(self) -> dict[str, Any]:
         """The values that `replace` can change."""
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        fields: tuple[dataclasses.Field[Any], ...] = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         return {field.name: getattr(self, field.name) for field in fields if field.init}
 
     def replace(self, **changes: Any) -> Self:

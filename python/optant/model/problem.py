@@ -97,9 +97,8 @@ class Problem:
         values = {name: value for name, value in changes.items() if name in self.parameters}
         if parts.get("reward") is not None or parts.get("cost") is not None:
             parts = {"reward": None, "cost": None} | parts
-        return dataclasses.replace(
-            self, **parts | {"parameters": {**parts.get("parameters", self.parameters), **values}}
-        )
+        parts["parameters"] = {**parts.get("parameters", self.parameters), **values}
+        return dataclasses.replace(self, **parts)
 
     def runner(self, policy: Any, settings: Settings) -> Runner:
         return EpisodeRunner(self, policy, settings)

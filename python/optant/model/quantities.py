@@ -56,11 +56,10 @@ class Formula(BatchFunction):
 
     def rows(self, values: Values, rows: int) -> Array:
         """The function's answer as an array (rows, *shape)."""
-        answer = self.call(values)
-        if type(answer) is not np.ndarray:
-            if answer is None:
-                raise TypeError(f"{self.label} returned None: is a `return` missing?")
-            answer = np.asarray(answer)
+        returned = self.call(values)
+        if returned is None:
+            raise TypeError(f"{self.label} returned None: is a `return` missing?")
+        answer = np.asarray(returned)
         shape = answer.shape
         if self.row_inputs and shape and shape[0] == rows and (self.shape is None or self.shape == shape[1:]):
             if not self._trusted:

@@ -66,7 +66,7 @@ class Stepper:
                 self._refuse(values, decisions, wrong, f"{name!r} must be in {space}")
             # A policy may keep the array, and write into it later.
             values[name] = own = space.cast(decision).copy()
-            own.setflags(False)
+            own.setflags(write=False)
         for name, quantity in self._before_check:
             values[name] = frozen(self._value(name, quantity, values))
         if feasible := self._dynamics.feasible:

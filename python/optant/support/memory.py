@@ -1,0 +1,7 @@
+"""How much memory there is, for refusing work that cannot fit."""
+
+import os
+
+
+def physical_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
