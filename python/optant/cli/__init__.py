@@ -1,0 +1,13 @@
+"""The `optant` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import typer
+
+from optant.cli.demo import demo
+
+main = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+main.command()(demo)
+
+
+@main.callback()
+def _about() -> None:
+    """Decisions under uncertainty: learned from data, solved exactly, or tuned by simulation."""
