@@ -6,4 +6,5 @@ PYBIND11_MODULE(_core, module) {
   register_dp(module.def_submodule("dp"));
   register_linear(module.def_submodule("linear"));
   register_bandits(module.def_submodule("bandits"));
+  register_trees(module.def_submodule("trees"));
 }

@@ -1,0 +1,109 @@
+"""TaskForest beside quantile-forest, with the same trees: 100 of them, on half the rows and a third of the features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from quantile_forest import RandomForestQuantileRegressor
+
+from benchmarks.timing import race, report
+from optant.supervised import TaskForest
+
+TEST_ROWS = 20_000
+
+
+@dataclass
+class Workload:
+    name: str
+    loss: Callable
+    X: np.ndarray
+    y: np.ndarray
+    leaf: int
+    quantile: float  # the best that a quantile forecast can do about this loss
+    z: dict | None = None
+    bounds: tuple | None = None
+
+    def part(self, rows):
+        return self.X[rows], self.y[rows], self.z and {name: column[rows] for name, column in self.z.items()}
+
+    def test_loss(self, decisions):
+        _, y, z = self.part(slice(-TEST_ROWS, None))
+        return (self.loss(decisions, y, z) if z else self.loss(decisions, y)).mean()
+
+    def settings(self, n_jobs=1):
+        shape = {"n_estimators": 100, "max_samples": 0.5, "max_features": round(self.X.shape[1] / 3)}
+        return shape | {"min_samples_leaf": self.leaf, "random_state": 0, "n_jobs": n_jobs}
+
+    def fit(self, n_jobs=1):
+        X, y, z = self.part(slice(-TEST_ROWS))
+        return TaskForest(self.loss, bounds=self.bounds, **self.settings(n_jobs)).fit(X, y, z=z)
+
+    def fit_rival(self):
+        X, y, _ = self.part(slice(-TEST_ROWS))
+        rival = RandomForestQuantileRegressor(default_quantiles=self.quantile, max_samples_leaf=None, **self.settings())
+        return rival.fit(X, y.reshape(len(y), -1).mean(axis=1))
+
+
+def pinball(decision, y):
+    return np.maximum(0.9 * (y - decision), 0.1 * (decision - y))
+
+
+def imbalance(decision, y, z):
+    surplus = y - decision[:, None]
+    return (np.where(surplus > 0, z["down"], -z["up"]) * surplus).mean(axis=1)
+
+
+def friedman(rows, features=20):
+    """Friedman's first function, with a spread that depends on one more feature."""
+    rng = np.random.default_rng(0)
+    X = rng.random((rows + TEST_ROWS, features))
+    a, b, c, d, e, f = X.T[:6]
+    mean = 20 + 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
+    y = mean + (1 + 4 * f) * rng.standard_normal(len(X))
+    return Workload(f"pinball {rows:,} x {features}", pinball, X, y, leaf=10, quantile=0.9)
+
+
+def nomination(rows):
+    """An hour's wind in four quarters, each settled at a price that punishes one side and depends on the features."""
+    rng = np.random.default_rng(0)
+    X = rng.random((rows + TEST_ROWS, 10))
+    forecast, season, load, level = X.T[:4, :, None]
+    quarters = (len(X), 4)
+    error = rng.standard_normal((len(X), 1))
+    spread = 0.05 + 0.5 * forecast * (1 - forecast)
+    y = np.clip(forecast + spread * (error + 0.3 * rng.standard_normal(quarters)), 0, 1)
+    odds = np.exp(1.5 * np.sin(2 * np.pi * season) + 2 * load - 1 + 0.8 * error)
+    glut = rng.random(quarters) < odds / (1 + odds)
+    penalty = (16 + 8 * level) * np.exp(0.75 * rng.standard_normal(quarters))
+    z = {"down": penalty * glut, "up": penalty * ~glut}
+    quantile = z["down"][:rows].sum() / penalty[:rows].sum()
+    return Workload(f"imbalance {rows:,} x 10", imbalance, X, y, 40, quantile, z, (0, 1))
+
+
+def beside_rival(workload, rival_rounds):
+    X = workload.X[-TEST_ROWS:]
+    (fit,), (rival_fit,) = race(workload.fit, rounds=3), race(workload.fit_rival, rounds=rival_rounds)
+    (ours,) = race(partial(fit.answer.predict, X), rounds=3)
+    (rival,) = race(partial(rival_fit.answer.predict, X), rounds=rival_rounds)
+    loss, rival_loss = workload.test_loss(ours.answer), workload.test_loss(rival.answer)
+    assert loss < 1.02 * rival_loss, "speed counts only with decisions as good"
+    report(f"{workload.name}, fit", fit, rival_fit, "quantile-forest", f"test loss {loss:.4f} against {rival_loss:.4f}")
+    report(f"{workload.name}, predict", ours, rival, "quantile-forest")
+
+
+def on_two_threads(workload):
+    two, one = race(partial(workload.fit, 2), workload.fit, rounds=3)
+    report(f"{workload.name}, fit", two, one, "one thread")
+    two, one = race(partial(two.answer.predict, workload.X), partial(one.answer.predict, workload.X), rounds=3)
+    assert np.array_equal(two.answer, one.answer)
+    report(f"{workload.name}, predict", two, one, "one thread", "same bits")
+
+
+if __name__ == "__main__":
+    beside_rival(friedman(100_000), rival_rounds=1)
+    beside_rival(nomination(40_000), rival_rounds=1)
+    beside_rival(friedman(1_000), rival_rounds=3)
+    beside_rival(friedman(5_000, features=200), rival_rounds=1)
+    on_two_threads(friedman(100_000))
+    on_two_threads(nomination(200_000))

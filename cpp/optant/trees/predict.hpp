@@ -1,0 +1,23 @@
+// A forest's answer for new rows: the mean, over its trees, of the curve in the leaf that each row reaches.
+#pragma once
+
+#include "optant/support/team.hpp"
+#include "optant/trees/forest.hpp"
+
+namespace optant::trees {
+
+void average_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const double> curves, Matrix<double> means,
+                    Team& team);
+
+// The lowest point of a mean curve, and how much higher its two neighbours are (0 beyond an end).
+struct Minimum {
+  double position;
+  double rise_before;
+  double rise_after;
+};
+
+// Of equal points, the first is taken.
+void minimise_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const float> curves,
+                     std::span<Minimum> minima, Team& team);
+
+}  // namespace optant::trees

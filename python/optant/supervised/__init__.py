@@ -1,0 +1,5 @@
+"""Learning a decision from data, under any loss."""
+
+from optant.supervised.estimators import TaskForest, TaskTree
+
+__all__ = ["TaskForest", "TaskTree"]

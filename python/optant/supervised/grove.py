@@ -1,0 +1,46 @@
+"""Grown trees as plain arrays, and the native calls that read them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from optant._core import trees
+from optant.supervised.candidates import Minima
+from optant.support.progress import Report
+from optant.support.types import Array, Floats, Integers
+
+
+@dataclass(frozen=True)
+class Grove:
+    """Which training rows share a leaf, and how a new row finds its leaves. It knows nothing of the loss.
+
+    Tree t has the nodes from first_node[t] and the leaves from first_leaf[t]. members[t] lists its rows leaf by leaf,
+    and leaf l starts at members.flat[first_member[l]].
+    """
+
+    nodes: Array
+    first_node: Integers
+    first_leaf: Integers
+    members: Array
+    first_member: Integers
+
+    def head(self, count: int) -> Self:
+        """The first trees."""
+        first_leaf = self.first_leaf[: count + 1]
+        first_member = self.first_member[: first_leaf[-1] + 1]
+        return type(self)(self.nodes, self.first_node[: count + 1], first_leaf, self.members[:count], first_member)
+
+    def curves(self, losses: Floats, weights: Floats, threads: int, report: Report | None = None) -> Array:
+        """Each leaf's mean loss under each decision, above that of its best."""
+        return trees.excess_curves(losses, weights, self.members, self.first_member, threads, report)
+
+    def minimise(self, codes: Array, curves: Array, threads: int, report: Report | None = None) -> Minima:
+        """The lowest point of each row's curve, which is the mean of its leaves' curves."""
+        found = trees.minimise(self.nodes, self.first_node, self.first_leaf, codes, curves, threads, report)
+        return Minima(found[:, 0].astype(np.int64), found[:, 1], found[:, 2])
+
+    def average(self, codes: Array, losses: Floats, weights: Floats, threads: int, report: Report) -> Floats:
+        """For each row, the mean over its leaves of their mean losses, in float64 throughout."""
+        curves = trees.mean_curves(losses, weights, self.members, self.first_member, threads, None)
+        return trees.average(self.nodes, self.first_node, self.first_leaf, codes, curves, threads, report)

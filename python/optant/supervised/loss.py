@@ -1,0 +1,101 @@
+"""Evaluating a user's loss, and checking what it returns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from optant.model.functions import NamedFunction
+from optant.supervised.parallel import in_threads
+from optant.supervised.rows import Rows
+from optant.support.progress import Report
+from optant.support.types import Array, Floats
+
+# Leaves keep float32, so a fit takes any greater loss, infinity included, to be this.
+MAX_LOSS = 1e30
+ENDLESS = "the loss falls without end"
+
+# The loss's temporary arrays stay in the cache.
+_BLOCK_ROWS = 16_384
+
+
+class Loss:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = NamedFunction(function, "the loss", ("decision", "y", "x", "z"))
+        self.names = self._function.names
+        if "decision" not in self.names:
+            raise ValueError(f"the loss must name decision, but it names only: {', '.join(self.names) or 'nothing'}")
+
+    def __call__(self, decisions: Array, rows: Rows) -> Floats:
+        """The loss of each row under its own decision."""
+        with np.errstate(all="ignore"):
+            losses = np.asarray(self._function(rows.values | {"decision": decisions}))
+        if losses.shape != (len(rows),):
+            raise ValueError(
+                f"the loss must return one number per row, but gave the shape {losses.shape} for {len(rows)} rows "
+                f"at decision {decisions[0]}, where y has the shape {rows.values['y'].shape}"
+            )
+        if losses.dtype.kind not in "biuf":
+            raise TypeError(f"the loss must return real numbers, not {losses.dtype} such as {losses[0]!r}")
+        losses = losses.astype(np.float64, copy=False)
+        if not losses.min() > -MAX_LOSS:
+            row = losses.argmin()
+            where = f"at row {rows.positions[row]} and decision {decisions[row]}"
+            if np.isnan(losses[row]):
+                raise ValueError(f"the loss is NaN {where}. Check that row, or give bounds within which it is defined")
+            raise ValueError(f"{ENDLESS}: it is {losses[row]} {where}. Check its sign, or give bounds")
+        return losses
+
+    def at(self, decisions: Array, rows: Rows) -> Floats:
+        """The loss of every row under each decision, as (decisions, rows)."""
+        losses = np.empty((len(decisions), len(rows)))
+        for position in range(len(decisions)):
+            losses[position] = self(np.full(len(rows), decisions[position : position + 1]), rows)
+        return losses
+
+    def probe(self, decisions: Array, rows: Rows) -> None:
+        """Raise if the loss mixes rows."""
+        spread = decisions[np.arange(len(rows)) % len(decisions)]
+        self(spread, rows)
+        self._function.probe(rows.values | {"decision": spread}, len(rows))
+
+    def tabulate(
+        self,
+        decisions: Array,
+        rows: Rows,
+        threads: int,
+        report: Report,
+        known: tuple[Array, Floats] | None = None,
+        capped: bool = True,
+    ) -> Floats:
+        """The losses as (rows, decisions), by default capped at `MAX_LOSS` for a fit.
+
+        `known` is some of the decisions, in the same order, and their table, which is not evaluated again.
+        """
+        table = np.empty((len(rows), len(decisions)))
+        old = np.isin(decisions, known[0]) if known else np.zeros(len(decisions), dtype=bool)
+
+        def fill(start: int) -> float:
+            block = slice(start, start + _BLOCK_ROWS)
+            losses = self.at(decisions[~old], rows.take(block))
+            if capped and losses.max() >= MAX_LOSS:
+                np.minimum(losses, MAX_LOSS, out=losses)
+                if not known:
+                    _check_allowed(losses, rows.take(block))
+            if known:
+                order = np.argsort(np.concatenate([np.flatnonzero(old), np.flatnonzero(~old)]))
+                np.take(np.hstack([known[1][block], losses.T]), order, axis=1, out=table[block], mode="clip")
+            else:
+                table[block] = losses.T
+            return min(block.stop / len(rows), 1.0)
+
+        for done in in_threads(fill, range(0, len(rows), _BLOCK_ROWS), threads):
+            report(done)
+        return table
+
+
+def _check_allowed(losses: Floats, rows: Rows) -> None:
+    forbidden = losses.min(axis=0) >= MAX_LOSS
+    if forbidden.any():
+        row = rows.positions[forbidden.argmax()]
+        raise ValueError(f"the loss is infinite, or at least {MAX_LOSS}, at row {row} under every decision tried")

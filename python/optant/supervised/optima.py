@@ -1,0 +1,94 @@
+"""Finding each row's own best decision, which shows where on the number line a model must look."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optant.supervised.loss import MAX_LOSS, Loss
+from optant.supervised.rows import Rows
+from optant.support.types import Array, Floats
+
+_GRID_POINTS = 17
+_LADDER = 2.0 ** np.arange(-12, 9)
+_MAX_WIDENINGS = 20
+_HALVINGS = 16
+_MAX_OUTCOMES_TRIED = 8
+
+
+@dataclass(frozen=True)
+class Optima:
+    grid: Floats  # every decision that was tried on all the rows
+    centre: int  # the position in the grid that is best for the rows together
+    decisions: Floats  # each row's best decision, or the centre if its loss falls without end
+    losses: Floats
+
+
+def find_optima(loss: Loss, rows: Rows, low: float, high: float) -> Optima:
+    """Search a wide grid, widen it while any row gains by that, and close in on each row's best point."""
+    grid = _first_grid(rows, low, high)
+    loss.probe(grid, rows)
+    table = loss.at(grid, rows)
+    if low == -np.inf:
+        grid, table = (part[::-1] for part in _widen(loss, rows, grid[::-1], table[::-1], -1))
+    if high == np.inf:
+        grid, table = _widen(loss, rows, grid, table, 1)
+    centre = int((np.minimum(table, MAX_LOSS) * rows.weights).sum(axis=1).argmin())
+    # Where a row's loss is flat, any point would do, and the one nearest the centre is of most use.
+    distance = np.abs(np.arange(len(grid)) - centre)
+    best = np.where(table == table.min(axis=0), distance[:, None], len(grid)).argmin(axis=0)
+    endless = ((best == 0) & (low == -np.inf)) | ((best == len(grid) - 1) & (high == np.inf))
+    best[endless] = centre
+
+    below, above = grid[np.maximum(best - 1, 0)], grid[np.minimum(best + 1, len(grid) - 1)]
+    decisions, losses = _close_in(loss, rows, below, grid[best], above, table[best, np.arange(len(rows))])
+    # Kinks and cliffs tend to lie exactly at y, which halving only approaches.
+    for outcome in np.clip(rows.outcomes().T[:_MAX_OUTCOMES_TRIED], low, high):
+        tried = loss(outcome, rows)
+        decisions, losses = np.where(tried <= losses, outcome, decisions), np.minimum(tried, losses)
+    return Optima(grid, centre, decisions, losses)
+
+
+def weighted_quantiles(values: Floats, weights: Floats, count: int) -> Floats:
+    """Up to `count` distinct values, evenly spaced by weight from the least to the greatest."""
+    order = np.argsort(values)
+    ends = np.cumsum(weights[order])
+    return np.unique(values[order[np.searchsorted(ends, np.linspace(0, ends[-1], count))]])
+
+
+def _first_grid(rows: Rows, low: float, high: float) -> Floats:
+    """The quantiles of y, and a ladder of other magnitudes, since a decision need not be in y's units."""
+    y = rows.outcomes()
+    ladder = (np.abs(y).max(initial=0) or 1) * _LADDER
+    parts = [ladder, -ladder if (y < 0).any() else [], [low, high], low + ladder, high - ladder]
+    if y.size:
+        parts.append(weighted_quantiles(y.ravel(), np.repeat(rows.weights, y.shape[1]), _GRID_POINTS))
+    if np.isfinite(high - low):
+        parts.append(np.linspace(low, high, _GRID_POINTS))
+    points = np.unique(np.clip(np.concatenate(parts), low, high))
+    return points[np.isfinite(points)]
+
+
+def _widen(loss: Loss, rows: Rows, grid: Floats, table: Floats, direction: int) -> tuple[Floats, Floats]:
+    """Step past the last point, each time four times as far, until no row's best is the last."""
+    step = direction * abs(grid[-1] - grid[-2])
+    for _ in range(_MAX_WIDENINGS):
+        if not (table[-1] < table[:-1].min(axis=0)).any():
+            break
+        grid = np.append(grid, grid[-1] + step)
+        table = np.vstack([table, loss.at(grid[-1:], rows)])
+        step = direction * max(4 * abs(step), abs(grid[-1] - grid[0]) / 1024)
+    return grid, table
+
+
+def _close_in(loss: Loss, rows: Rows, below: Array, best: Array, above: Array, least: Array) -> tuple[Floats, Floats]:
+    """Halve each row's bracket around its best point so far. That needs no smoothness."""
+    for _ in range(_HALVINGS):
+        left, right = (below + best) / 2, (best + above) / 2
+        left_loss, right_loss = loss(left, rows), loss(right, rows)
+        go_left = (left_loss < least) & (left_loss <= right_loss)
+        go_right = (right_loss < least) & ~go_left
+        below, best, above = np.where(
+            go_left, (below, left, best), np.where(go_right, (best, right, above), (left, best, right))
+        )
+        least = np.minimum(least, np.minimum(left_loss, right_loss))
+    return best, least

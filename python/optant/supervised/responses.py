@@ -1,0 +1,42 @@
+"""A few numbers that sum up the shape of each row's loss curve. Splits part rows whose numbers differ."""
+
+import numpy as np
+
+from optant.support.types import Array, Floats, Integers
+
+# The native search adds up eight floats at once, and needs one of them for the weight.
+_COUNT = 7
+
+
+def slopes(table: Floats, decisions: Floats, low: float, high: float) -> Floats:
+    """The mean slope of each row's loss over seven intervals, which share the candidates from `low` to `high`."""
+    inner = np.flatnonzero((decisions >= low) & (decisions <= high)) if low < high else np.arange(len(decisions))
+    knots = np.unique(inner[np.linspace(0, len(inner) - 1, _COUNT + 1).round().astype(np.int64)])
+    return np.asarray(np.diff(np.take(table, knots, axis=1), axis=1) / np.diff(decisions[knots]))
+
+
+def contrasts(table: Floats, sample: Integers, weights: Floats) -> Floats:
+    """For a finite choice: differences between the losses or, if those are too many, their principal components.
+
+    Each component is divided by the square root of its spread. For decisions that do lie on a line, that weighs
+    the components as slopes would.
+    """
+    if table.shape[1] <= _COUNT + 1:
+        return np.diff(table, axis=1)
+    curves = table[sample] - table[sample].mean(axis=1, keepdims=True)
+    curves -= np.average(curves, axis=0, weights=weights)
+    _, spreads, axes = np.linalg.svd(curves * np.sqrt(weights)[:, None], full_matrices=False)
+    spreads = np.maximum(spreads[:_COUNT] / (spreads[0] or 1), 1e-14)
+    axes = (axes[:_COUNT] - axes[:_COUNT].mean(axis=1, keepdims=True)) / np.sqrt(spreads)[:, None]
+    # Unlike a matrix product, this rounds equal rows alike.
+    return np.asarray(np.einsum("rd,cd->rc", table - table.min(axis=1, keepdims=True), axes))
+
+
+def pack(responses: Floats, sample: Integers, total_weight: float) -> Array:
+    """As float32, scaled by a power of two so that no square of a sum overflows and few underflow."""
+    packed = np.zeros((len(responses), _COUNT + 1), dtype=np.float32)
+    # The median, since one huge penalty would drag the mean and take every other row's digits with it.
+    centred = responses - np.median(responses[sample], axis=0)
+    _, exponent = np.frexp(max(centred.max(initial=0), -centred.min(initial=0)) * total_weight)
+    np.multiply(centred, 2.0 ** min(58 - int(exponent), 1000), out=packed[:, : responses.shape[1]], casting="same_kind")
+    return packed
