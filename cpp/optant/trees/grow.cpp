@@ -34,7 +34,7 @@ class Grower {
       : data_(data),
         growth_(growth),
         stride_(Record::chunks_for(data.codes.columns)),
-        chunks_(new Chunk[2 * sample_size * stride_]),
+        chunks_(2 * sample_size * stride_),
         features_(data.codes.columns),
         pacer_(team),
         variance_rule_(growth.min_leaf_weight) {
@@ -55,10 +55,10 @@ class Grower {
       if (const std::optional<Split> split = find_split(at, stream)) {
         const std::size_t child = tree.nodes.size();
         tree.nodes.resize(child + 2);
-        tree.nodes[at.node] = Node::branch(child - at.node, split->column, split->threshold);
+        tree.nodes[at.node] = split->node(child - at.node);
         const auto [left, right] = partition(at.records, tree.nodes[at.node]);
-        stack.push_back({right, split->cut.right_weight, at.depth + 1, child + 1});
-        stack.push_back({left, split->cut.left_weight, at.depth + 1, child});
+        stack.push_back({right, split->right_weight, at.depth + 1, child + 1});
+        stack.push_back({left, split->left_weight, at.depth + 1, child});
       } else {
         for (std::size_t position = 0; position < at.records.size; ++position)
           members[filled++] = at.records[position].row();
@@ -88,7 +88,7 @@ class Grower {
   }
 
   OPTANT_INLINE Pending pack(std::span<const std::uint32_t> sample) {
-    Chunk* to = chunks_.get();
+    Chunk* to = chunks_.data();
     double weight = 0;
     for (const std::uint32_t row : sample) {
       Record::write(to, data_.responses[row], static_cast<float>(data_.weights[row]), row,
@@ -97,7 +97,7 @@ class Grower {
       to += stride_;
       pacer_.count(stride_);
     }
-    return {{chunks_.get(), to, sample.size(), stride_}, weight, 0, 0};
+    return {{chunks_.data(), to, sample.size(), stride_}, weight, 0, 0};
   }
 
   // If the features drawn allow no split, more are drawn.
@@ -113,7 +113,7 @@ class Grower {
       if (loss_rule_) {
         if (const auto split = loss_rule_->search(at.records, drawn, pacer_)) return split;
       }
-      if (const auto split = variance_rule_.search(at.records, drawn, pacer_)) return split;
+      if (const auto split = variance_rule_.search(at.records, at.weight, drawn, pacer_)) return split;
     }
     return std::nullopt;
   }
@@ -121,7 +121,7 @@ class Grower {
   const TrainingSet& data_;
   const Growth& growth_;
   std::size_t stride_;
-  std::unique_ptr<Chunk[]> chunks_;
+  std::vector<Chunk> chunks_;
   std::vector<std::uint32_t> features_;
   Pacer pacer_;
   VarianceRule variance_rule_;

@@ -1,8 +1,11 @@
 // The split that leaves the least loss when each side takes its own best decision (Logé 2021, equation 1.3.5).
 #pragma once
 
+#include <array>
+#include <optional>
 #include <vector>
 
+#include "optant/trees/loops.hpp"
 #include "optant/trees/records.hpp"
 #include "optant/trees/split.hpp"
 
@@ -24,11 +27,17 @@ class LossRule {
     std::optional<Split> best;
     for (const std::uint32_t feature : features) {
       accumulate(records, feature, pacer);
-      const std::span<Code> bins = occupancy_.take(bin_list_);
-      improve_split(best, feature, bins, [&](std::span<const Code> order, double to_beat) OPTANT_KERNEL {
-        return find_cut(order, to_beat);
-      });
-      for (const Code bin : bins) std::fill_n(&histogram_[bin * width_], width_, 0.0);
+      bins_.clear();
+      for (int bin = 0; bin < code_count; ++bin) {
+        if (histogram_[bin * width_ + losses_.columns] > 0) bins_.push_back(bin);
+      }
+      const bool has_missing = !bins_.empty() && bins_.back() == missing;
+      improve(best, feature, has_missing ? MissingSide::right : MissingSide::absent);
+      if (has_missing) {
+        std::rotate(bins_.begin(), bins_.end() - 1, bins_.end());
+        improve(best, feature, MissingSide::left);
+      }
+      for (const int bin : bins_) std::fill_n(&histogram_[bin * width_], width_, 0.0);
     }
     return best;
   }
@@ -51,31 +60,31 @@ class LossRule {
       for (std::size_t candidate = 0; candidate < losses_.columns; ++candidate)
         sums[candidate] += weight * losses[candidate];
       sums[losses_.columns] += weight;
-      occupancy_.mark(record.code(feature));
       pacer.count(width_);
     }
   }
 
-  OPTANT_INLINE Side extend_side(Code bin) {
+  OPTANT_INLINE Side extend_side(int bin) {
     const double* sums = &histogram_[bin * width_];
     for (std::size_t at = 0; at < width_; ++at) running_[at] += sums[at];
     return {least_of({running_.data(), losses_.columns}), running_.back()};
   }
 
-  OPTANT_INLINE std::optional<Cut> find_cut(std::span<const Code> bins, double to_beat) {
+  // Tries each cut of `bins_`, in their present order.
+  OPTANT_INLINE void improve(std::optional<Split>& best, std::uint32_t feature, MissingSide missing_side) {
     std::ranges::fill(running_, 0.0);
-    for (std::size_t at = bins.size(); at-- > 0;) right_sides_[at] = extend_side(bins[at]);
+    for (std::size_t at = bins_.size(); at-- > 0;) right_sides_[at] = extend_side(bins_[at]);
     const double unsplit = right_sides_[0].least_loss;
     std::ranges::fill(running_, 0.0);
-    std::optional<Cut> best;
-    for (std::size_t at = 1; at < bins.size(); ++at) {
-      const Side left = extend_side(bins[at - 1]), right = right_sides_[at];
+    for (std::size_t at = 1; at < bins_.size(); ++at) {
+      const Side left = extend_side(bins_[at - 1]), right = right_sides_[at];
+      // Missing values alone on the left mirror a cut that was already tried.
+      if (bins_[at - 1] == missing || std::min(left.weight, right.weight) < min_leaf_weight_) continue;
       const double gain = unsplit - (left.least_loss + right.least_loss);
-      if (std::min(left.weight, right.weight) < min_leaf_weight_ || gain <= to_beat + tie * unsplit) continue;
-      best = Cut{at, gain, left.weight, right.weight};
-      to_beat = gain;
+      if (gain > (best ? best->gain : 0) + tie * unsplit) {
+        best = Split{feature, missing_side, bins_[at - 1], bins_[at], gain, left.weight, right.weight};
+      }
     }
-    return best;
   }
 
   Matrix<const double> losses_;
@@ -84,9 +93,8 @@ class LossRule {
   std::size_t width_;
   std::vector<double> histogram_;
   std::vector<double> running_;
-  Occupancy occupancy_;
   std::array<Side, code_count> right_sides_;
-  std::array<Code, code_count> bin_list_;
+  std::vector<int> bins_;  // those that hold rows
 };
 
 }  // namespace optant::trees

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <vector>
 
 #include "optant/support/simd.hpp"
 #include "optant/trees/forest.hpp"
@@ -21,6 +22,8 @@ struct alignas(32) Chunk {
 // One row's responses, weight, index and codes, in that order, padded to whole chunks.
 class Record {
  public:
+  static constexpr std::size_t weight_at = sizeof(Chunk), row_at = weight_at + 4, codes_at = row_at + 4;
+
   static std::size_t chunks_for(std::size_t features) {
     return (codes_at + features + sizeof(Chunk) - 1) / sizeof(Chunk);
   }
@@ -42,8 +45,6 @@ class Record {
   Code code(std::size_t feature) const { return bytes_[codes_at + feature]; }
 
  private:
-  static constexpr std::size_t weight_at = sizeof(Chunk), row_at = weight_at + 4, codes_at = row_at + 4;
-
   const Code* bytes_;
 };
 
@@ -55,6 +56,51 @@ struct Records {
   std::size_t stride;
 
   Record operator[](std::size_t position) const { return Record(data + position * stride); }
+};
+
+// The span of one feature's codes in a node. If all are missing, `low` is above `high`.
+struct CodeRange {
+  int low;
+  int high;
+  bool has_missing;
+};
+
+// Finds the ranges of sixteen features in one pass over a node, when the first of them is asked for.
+class CodeRanges {
+ public:
+  void reset(const Records& records) {
+    blocks_.resize(records.stride * sizeof(Chunk) / sizeof(Bytes));
+    for (Block& block : blocks_) block.known = false;
+  }
+
+  OPTANT_INLINE CodeRange of(const Records& records, std::size_t feature) {
+    const std::size_t byte = Record::codes_at + feature, lane = byte % sizeof(Bytes);
+    Block& block = blocks_[byte / sizeof(Bytes)];
+    if (!block.known) {
+      Bytes low = ~Bytes{}, high{}, high_wrapped{};
+      const Code* from = reinterpret_cast<const Code*>(records.data) + byte - lane;
+      for (std::size_t position = 0; position < records.size; ++position) {
+        const auto codes = simd::load<Bytes>(from + position * records.stride * sizeof(Chunk));
+        low = simd::min(low, codes);
+        high = simd::max(high, codes);
+        high_wrapped = simd::max<Bytes>(high_wrapped, codes + 1);
+      }
+      block = {low, high, high_wrapped, true};
+    }
+    return {block.low[lane], block.high_wrapped[lane] - 1, block.high[lane] == missing};
+  }
+
+ private:
+  using Bytes = simd::Vector<Code, 16>;
+
+  struct Block {
+    Bytes low;
+    Bytes high;
+    Bytes high_wrapped;  // of the codes plus one, which puts missing values at 0
+    bool known;
+  };
+
+  std::vector<Block> blocks_;
 };
 
 struct Children {
@@ -69,12 +115,13 @@ OPTANT_INLINE Children partition(const Records records, Node node) {
   std::size_t left = 0, right = records.size * stride;
   for (const Chunk *from = records.data, *end = from + right; from != end; from += stride) {
     const std::size_t goes_right = -std::size_t{static_cast<Code>(Record(from).code(feature) + shift) > threshold};
+    const Lanes first = simd::load<Lanes>(from), second = simd::load<Lanes>(from + 1);
     right -= stride & goes_right;
     Chunk* to = records.spare + (left ^ ((left ^ right) & goes_right));
     left += stride & ~goes_right;
     // Every record has two chunks, and most have no more.
-    simd::store(to, simd::load<Lanes>(from));
-    simd::store(to + 1, simd::load<Lanes>(from + 1));
+    simd::store(to, first);
+    simd::store(to + 1, second);
     for (std::size_t chunk = 2; chunk < stride; ++chunk) simd::store(to + chunk, simd::load<Lanes>(from + chunk));
   }
   return {{records.spare, records.data, left / stride, stride},

@@ -1,9 +1,14 @@
 // The split that removes the most weighted variance from the responses.
 //
-// With S the sum of w (r - the node's mean) over the left rows, that is W |S|^2 / (W_left W_right).
+// Most nodes are small, and scanning 255 bins would cost them more than reading their rows. So each node spreads a few
+// slots over the codes that it holds. Resolution returns as splits narrow that range.
 #pragma once
 
-#include "optant/trees/records.hpp"
+#include <array>
+#include <optional>
+
+#include "optant/trees/gains.hpp"
+#include "optant/trees/loops.hpp"
 #include "optant/trees/split.hpp"
 
 namespace optant::trees {
@@ -12,127 +17,125 @@ class VarianceRule {
  public:
   explicit VarianceRule(double min_leaf_weight) : min_leaf_weight_(static_cast<float>(min_leaf_weight)) {}
 
-  OPTANT_INLINE std::optional<Split> search(const Records& records, std::span<const std::uint32_t> features,
-                                            Pacer& pacer) {
+  OPTANT_INLINE std::optional<Split> search(const Records& records, double weight,
+                                            std::span<const std::uint32_t> features, Pacer& pacer) {
+    const int slots = weight < 64 ? 16 : weight < 512 ? 32 : weight < 4096 ? 64 : max_slots;
+    ranges_.reset(records);
     std::optional<Split> best;
-    while (!features.empty()) {
-      const std::size_t group = std::min(features.size(), max_group);
-      if (group == 1) accumulate<1>(records, features.data());
-      if (group == 2) accumulate<2>(records, features.data());
-      if (group == 3) accumulate<3>(records, features.data());
-      if (group == 4) accumulate<4>(records, features.data());
-      for (std::size_t slot = 0; slot < group; ++slot) {
-        Histogram& histogram = histograms_[slot];
-        const std::span<Code> bins = histogram.occupancy.take(bin_list_);
-        improve_split(best, features[slot], bins, [&](std::span<const Code> order, double to_beat) OPTANT_KERNEL {
-          return find_cut(histogram, order, static_cast<float>(to_beat));
-        });
-        for (const Code bin : bins) simd::store(&histogram.sums[bin], Lanes{});
+    for (auto feature = features.begin(); feature != features.end();) {
+      int group = 0;
+      for (; feature != features.end() && group < max_group; ++feature) {
+        const CodeRange range = ranges_.of(records, *feature);
+        if (range.high + range.has_missing > range.low) histograms_[group++].start(*feature, range, slots);
+        pacer.count(records.size);
       }
-      pacer.count(group * records.size);
-      features = features.subspan(group);
+      accumulate<max_group>(records, group);
+      for (const Histogram& histogram : std::span(histograms_).first(group)) {
+        for (int pass = 0; pass <= int{histogram.range.has_missing}; ++pass) improve(best, histogram, slots, pass == 1);
+      }
     }
     return best;
   }
 
  private:
-  // This many histograms fit in the fastest cache, and share one pass over the rows.
-  static constexpr std::size_t max_group = 4;
+  static constexpr int max_slots = 128;
+  // This many histograms share one pass over the rows.
+  static constexpr int max_group = 8;
   // Gains within this ratio tie and the first wins, so that the order of rounding does not choose the split.
   static constexpr float tie = 1.0001f;
 
+  // The slot of a code is (code - low) * scale / 256. Missing values have the slot after the last.
   struct Histogram {
-    std::array<Chunk, code_count> sums{};
-    Occupancy occupancy;
+    std::array<Chunk, max_slots + 1> sums;
+    std::array<std::uint16_t, code_count> offset_of;  // a code's slot, in bytes
+    std::uint32_t feature;
+    CodeRange range;
+    int scale;
+
+    OPTANT_INLINE void start(std::uint32_t of_feature, CodeRange of_range, int slots) {
+      feature = of_feature;
+      range = of_range;
+      scale = std::min(256, 256 * slots / (range.high - range.low + 1));
+      const auto step = static_cast<std::uint16_t>(scale);
+      auto scaled = static_cast<std::uint16_t>(-range.low * scale);
+      for (std::uint16_t& offset : offset_of) {
+        offset = static_cast<std::uint16_t>((scaled >> 8) * sizeof(Chunk));
+        scaled += step;
+      }
+      offset_of[missing] = static_cast<std::uint16_t>(slots * sizeof(Chunk));
+      for (int slot = 0; slot <= slots; ++slot) simd::store(&sums[slot], Lanes{});
+    }
+
+    int first_code(int slot) const { return range.low + (256 * slot + scale - 1) / scale; }
   };
 
   template <int Group>
-  OPTANT_INLINE void accumulate(const Records records, const std::uint32_t* features) {
+  OPTANT_INLINE void accumulate(const Records records, int group) {
+    if constexpr (Group > 1) {
+      if (group < Group) return accumulate<Group - 1>(records, group);
+    }
+    if (group == 0) return;
     std::size_t feature[Group];
-    std::copy_n(features, Group, feature);
+    for (int at = 0; at < Group; ++at) feature[at] = histograms_[at].feature;
     // Measuring from one of the node's own rows keeps float32 precise, and makes equal rows gain exactly nothing.
     Lanes origin = records[0].responses();
     origin[weight_lane] = -1;
     for (std::size_t position = 0; position < records.size; ++position) {
       const Record record = records[position];
       const Lanes term = (record.responses() - origin) * record.weight();
-#pragma GCC unroll 4
-      for (int slot = 0; slot < Group; ++slot) {
-        const Code code = record.code(feature[slot]);
-        Chunk* sum = &histograms_[slot].sums[code];
+      // Every slot is looked up before any is written, or each look-up would wait on the store before it.
+      std::size_t offsets[Group];
+#pragma GCC unroll 8
+      for (int at = 0; at < Group; ++at) offsets[at] = histograms_[at].offset_of[record.code(feature[at])];
+#pragma GCC unroll 8
+      for (int at = 0; at < Group; ++at) {
+        std::byte* sum = reinterpret_cast<std::byte*>(&histograms_[at].sums) + offsets[at];
         simd::store(sum, simd::load<Lanes>(sum) + term);
-        histograms_[slot].occupancy.mark(code);
       }
     }
   }
 
-  OPTANT_INLINE std::optional<Cut> find_cut(const Histogram& histogram, std::span<const Code> bins, float to_beat) {
-    Lanes total{};
-    for (std::size_t at = 0; at < bins.size(); ++at) {
-      total += simd::load<Lanes>(&histogram.sums[bins[at]]);
-      simd::store(&left_sums_[at], total);
+  OPTANT_INLINE void improve(std::optional<Split>& best, const Histogram& histogram, int slots, bool missing_left) {
+    const auto missing_sum = simd::load<Lanes>(&histogram.sums[slots]);
+    Lanes total = missing_left ? missing_sum : Lanes{};
+    for (int slot = 0; slot < slots; ++slot) {
+      total += simd::load<Lanes>(&histogram.sums[slot]);
+      simd::store(&left_sums_[slot], total);
     }
-    // Cuts are scored eight at a time. The padding leaves nothing on the right, so it is never chosen.
-    for (std::size_t at = 0; at < 7; ++at) simd::store(&left_sums_[bins.size() + at], total);
+    if (!missing_left) total += missing_sum;
     const float weight = total[weight_lane];
     const Lanes mean = total / weight;
     Lanes largest{};
-    for (std::size_t at = 0; at + 1 < bins.size(); at += 8) {
-      const Lanes gains = eight_gains(&left_sums_[at], mean, weight);
-      simd::store(&gains_[at], gains);
+    for (int slot = 0; slot < slots; slot += 8) {
+      const Lanes gains = eight_gains(&left_sums_[slot], mean, weight, min_leaf_weight_);
+      simd::store(&gains_[slot], gains);
       largest = simd::max(largest, gains);
     }
-    float gain = 0;
-    for (int lane = 0; lane < 8; ++lane) gain = std::max(gain, largest[lane]);
-    if (!(gain > to_beat * tie)) return std::nullopt;
-    std::size_t at = 0;
-    while (gains_[at] * tie < gain) ++at;
-    const float left = left_sums_[at].lanes[weight_lane];
-    return Cut{at + 1, gain, left, weight - left};
-  }
+    const float gain = largest_lane(largest);
+    if (!(gain > (best ? best->gain * tie : 0))) return;
 
-  // The gains up to the factor W, which all of a node's splits share.
-  OPTANT_INLINE Lanes eight_gains(const Chunk* sums, const Lanes& mean, float weight) const {
-    Lanes terms[8];
-    for (int cut = 0; cut < 8; ++cut) {
-      const Lanes sum = simd::load<Lanes>(sums + cut), excess = sum - mean * sums[cut].lanes[weight_lane];
-      terms[cut] = shuffle<0, 1, 2, 3, 4, 5, 6, 15>(excess * excess, sum);
-    }
-    // A transposition that adds up the seven squares of each cut on the way, and sets its weight aside.
-    Lanes halves[2][2];
-    for (int half = 0; half < 2; ++half) {
-      Lanes low[2], high[2];
-      for (int at = 0; at < 2; ++at) {
-        const Lanes &a = terms[4 * half + 2 * at], &b = terms[4 * half + 2 * at + 1];
-        low[at] = shuffle<0, 8, 1, 9, 4, 12, 5, 13>(a, b);
-        high[at] = shuffle<2, 10, 3, 11, 6, 14, 7, 15>(a, b);
-      }
-      halves[half][0] = shuffle<0, 1, 8, 9, 4, 5, 12, 13>(low[0], low[1]) +
-                        shuffle<2, 3, 10, 11, 6, 7, 14, 15>(low[0], low[1]) +
-                        shuffle<0, 1, 8, 9, 4, 5, 12, 13>(high[0], high[1]);
-      halves[half][1] = shuffle<2, 3, 10, 11, 6, 7, 14, 15>(high[0], high[1]);
-    }
-    const Lanes squares = shuffle<0, 1, 2, 3, 8, 9, 10, 11>(halves[0][0] + halves[0][1], halves[1][0] + halves[1][1]) +
-                          shuffle<4, 5, 6, 7, 12, 13, 14, 15>(halves[0][0], halves[1][0]);
-    const Lanes left = shuffle<4, 5, 6, 7, 12, 13, 14, 15>(halves[0][1], halves[1][1]), right = weight - left;
-    return simd::min(left, right) >= min_leaf_weight_ ? squares / (left * right) : Lanes{};
-  }
-
-  // The lanes of `a` are numbered 0 to 7, and those of `b` 8 to 15.
-  template <int... Lane>
-  OPTANT_INLINE static Lanes shuffle(const Lanes& a, const Lanes& b) {
-#if defined(__clang__)
-    return __builtin_shufflevector(a, b, Lane...);
-#else
-    return __builtin_shuffle(a, b, simd::Vector<int, 8>{Lane...});
-#endif
+    int last = 0;
+    while (gains_[last] * tie < gain) ++last;
+    int next = last + 1;
+    while (next < slots && histogram.sums[next].lanes[weight_lane] == 0) ++next;
+    const auto side = missing_left                  ? MissingSide::left
+                      : histogram.range.has_missing ? MissingSide::right
+                                                    : MissingSide::absent;
+    const float left = left_sums_[last].lanes[weight_lane];
+    best = Split{histogram.feature,
+                 side,
+                 histogram.first_code(last + 1) - 1,
+                 next < slots ? histogram.first_code(next) : missing,
+                 gain,
+                 left,
+                 weight - left};
   }
 
   float min_leaf_weight_;
+  CodeRanges ranges_;
   std::array<Histogram, max_group> histograms_;
-  std::array<Chunk, code_count + 8> left_sums_;
-  std::array<float, code_count> gains_;
-  std::array<Code, code_count> bin_list_;
+  std::array<Chunk, max_slots> left_sums_;
+  std::array<float, max_slots> gains_;
 };
 
 }  // namespace optant::trees

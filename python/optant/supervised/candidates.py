@@ -46,7 +46,7 @@ class Candidates:
         return cls(np.union1d(values, inner), (low == -np.inf, high == np.inf))
 
     def decide(self, minima: Minima) -> Array:
-        """The best candidates or, with `interpolate`, the lowest points of parabolas through them and their neighbours."""
+        """The best candidates or, with `interpolate`, the bottom of a parabola through each and its neighbours."""
         best, last = minima.best, len(self.values) - 1
         chosen: Array = self.values[best]
         endless = (self.open_ends[0] & (best == 0) & (minima.rise_after > 0)) | (self.open_ends[1] & (best == last))
@@ -70,9 +70,9 @@ class Candidates:
     ) -> Self:
         """Add points wherever the spacing costs more than `tolerance` of the regret, up to `most` in all.
 
-        A row's regret is its loss above that of its own optimum. Each candidate is judged by the regret of the rows that
-        choose it, so a kiosk counts as much as a supermarket. On a parabola, choosing among evenly spaced points costs
-        a 24th of the two rises, and falls with the square of the spacing.
+        A row's regret is its loss above that of its own optimum. Each candidate is judged by the regret of the rows
+        that choose it, so a kiosk counts as much as a supermarket. On a parabola, choosing among evenly spaced points
+        costs a 24th of the two rises, and falls with the square of the spacing.
         """
         mass, regret, rise = (
             np.bincount(minima.best, weights * part, len(self.values))
@@ -119,7 +119,7 @@ def read_decisions(decisions: Any) -> Array:
 
 
 def _snap(below: Floats, above: Floats, optima: Optima) -> Floats:
-    """The middle of each interval or, if one is near, a row's own optimum: whole numbers and cliffs are then met exactly."""
+    """Each interval's middle or, if one is near, a row's own optimum, which meets whole numbers and cliffs exactly."""
     middle = (below + above) / 2
     known = np.sort(optima.decisions)
     nearest = known[np.searchsorted((known[:-1] + known[1:]) / 2, middle)]
