@@ -18,7 +18,11 @@ from optant.supervised import TaskForest
 
 HOURS_OF_2019 = 8760
 FORECASTS = ["production_FC", "forward_FC", "Offshore DK2", "Offshore DK1", "Onshore DK2", "Onshore DK1"]
-SETTINGS = {"min_samples_leaf": [10, 40, 160, 640], "max_features": [1 / 3, 2 / 3, 1.0]}
+SETTINGS = {
+    "criterion": ["slope", "squared_error"],
+    "min_samples_leaf": [10, 20, 40, 80, 160],
+    "max_features": [3, 5, 8],
+}
 
 
 def imbalance_cost(decision, y, z):
@@ -42,7 +46,7 @@ def main(path):
     sklearn.set_config(enable_metadata_routing=True)
     search = GridSearchCV(TaskForest(imbalance_cost, bounds=(0, 1), random_state=0), SETTINGS, cv=TimeSeriesSplit(4))
     search.fit(X[past], y[past], z=z[past])
-    print("Chosen on 2019:", ", ".join(f"{name}={value:.3g}" for name, value in search.best_params_.items()))
+    print("Chosen on 2019:", ", ".join(f"{name}={value}" for name, value in search.best_params_.items()))
 
     forecaster = RandomForestRegressor(min_samples_leaf=40, max_features=3, max_samples=0.5, random_state=0, n_jobs=-1)
     nominations = {

@@ -1,6 +1,7 @@
 #include "optant/trees/leaves.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "optant/support/simd.hpp"
@@ -29,6 +30,19 @@ OPTANT_INLINE double sum_losses(Matrix<const double> losses, std::span<const dou
   return total;
 }
 
+OPTANT_INLINE void write_curve(std::span<const double> sums, double share, double* curve) {
+  for (std::size_t decision = 0; decision < sums.size(); ++decision) curve[decision] = sums[decision] * share;
+}
+
+// Sums within rounding of the least tie with it, so that the order of the rows does not choose the decision.
+OPTANT_INLINE void write_curve(std::span<const double> sums, double share, float* curve) {
+  const double least = least_of(sums), floor = least + 1e-14 * std::abs(least);
+  for (std::size_t decision = 0; decision < sums.size(); ++decision) {
+    const auto excess = static_cast<float>((sums[decision] - floor) * share);
+    curve[decision] = excess > 0 ? excess : 0;
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -46,9 +60,7 @@ void fill_curves(Matrix<const double> losses, std::span<const double> weights, M
     simd::dispatch([&]<int W>() OPTANT_KERNEL {
       for (std::size_t leaf = first_leaf_of(block), end = first_leaf_of(block + 1); leaf < end; ++leaf) {
         const double share = 1 / sum_losses(losses, weights, members, leaf, sums.data(), pacer);
-        const double floor = std::is_same_v<T, float> ? least_of(sums) : 0.0;
-        for (std::size_t decision = 0; decision < sums.size(); ++decision)
-          curves[leaf][decision] = static_cast<T>((sums[decision] - floor) * share);
+        write_curve(sums, share, curves[leaf]);
       }
     });
     team.advance(1.0 / static_cast<double>(blocks));

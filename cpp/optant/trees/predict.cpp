@@ -102,8 +102,12 @@ void minimise_curves(const Forest& forest, Matrix<const Code> codes, Matrix<cons
                      std::span<Minimum> minima, Team& team) {
   const auto trees = static_cast<double>(forest.size());
   for_each_sum(forest, codes, curves, team, [&](std::size_t row, std::span<const float> sum) {
-    const std::size_t best = std::ranges::min_element(sum) - sum.begin();
-    const auto rise = [&](std::size_t at) { return at < sum.size() ? (double{sum[at]} - sum[best]) / trees : 0.0; };
+    const float tied = std::ranges::min(sum) * (1 + 1e-6f);
+    std::size_t best = 0;
+    while (best + 1 < sum.size() && sum[best] > tied) ++best;
+    const auto rise = [&](std::size_t at) {
+      return at < sum.size() ? std::max(double{sum[at]} - sum[best], 0.0) / trees : 0.0;
+    };
     minima[row] = {static_cast<double>(best), rise(best - 1), rise(best + 1)};
   });
 }

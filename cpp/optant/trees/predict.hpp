@@ -16,7 +16,7 @@ struct Minimum {
   double rise_after;
 };
 
-// Of equal points, the first is taken.
+// Of points that are equal within rounding, the first is taken.
 void minimise_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const float> curves,
                      std::span<Minimum> minima, Team& team);
 

@@ -17,9 +17,14 @@ class VarianceRule {
  public:
   explicit VarianceRule(double min_leaf_weight) : min_leaf_weight_(static_cast<float>(min_leaf_weight)) {}
 
-  OPTANT_INLINE std::optional<Split> search(const Records& records, double weight,
-                                            std::span<const std::uint32_t> features, Pacer& pacer) {
-    const int slots = weight < 64 ? 16 : weight < 512 ? 32 : weight < 4096 ? 64 : max_slots;
+  // The top of a small tree is searched bin by bin: it has few nodes, and few later splits to mend a blurred threshold.
+  static int slots_for(double weight, std::size_t depth) {
+    if (weight >= 4096) return 128;
+    return depth < 4 ? code_count : weight < 64 ? 16 : weight < 512 ? 32 : 64;
+  }
+
+  OPTANT_INLINE std::optional<Split> search(const Records& records, int slots, std::span<const std::uint32_t> features,
+                                            Pacer& pacer) {
     ranges_.reset(records);
     std::optional<Split> best;
     for (auto feature = features.begin(); feature != features.end();) {
@@ -31,14 +36,13 @@ class VarianceRule {
       }
       accumulate<max_group>(records, group);
       for (const Histogram& histogram : std::span(histograms_).first(group)) {
-        for (int pass = 0; pass <= int{histogram.range.has_missing}; ++pass) improve(best, histogram, slots, pass == 1);
+        for (int pass = 0; pass <= int{histogram.range.has_missing}; ++pass) improve(best, histogram, pass == 1);
       }
     }
     return best;
   }
 
  private:
-  static constexpr int max_slots = 128;
   // This many histograms share one pass over the rows.
   static constexpr int max_group = 8;
   // Gains within this ratio tie and the first wins, so that the order of rounding does not choose the split.
@@ -46,16 +50,19 @@ class VarianceRule {
 
   // The slot of a code is (code - low) * scale / 256. Missing values have the slot after the last.
   struct Histogram {
-    std::array<Chunk, max_slots + 1> sums;
+    std::array<Chunk, code_count + 1> sums;
     std::array<std::uint16_t, code_count> offset_of;  // a code's slot, in bytes
     std::uint32_t feature;
     CodeRange range;
+    int slots;  // a multiple of 8
     int scale;
 
-    OPTANT_INLINE void start(std::uint32_t of_feature, CodeRange of_range, int slots) {
+    OPTANT_INLINE void start(std::uint32_t of_feature, CodeRange of_range, int most_slots) {
       feature = of_feature;
       range = of_range;
-      scale = std::min(256, 256 * slots / (range.high - range.low + 1));
+      const int span = range.high - range.low + 1;
+      slots = std::min(most_slots, (span + 7) / 8 * 8);
+      scale = std::min(256, 256 * slots / span);
       const auto step = static_cast<std::uint16_t>(scale);
       auto scaled = static_cast<std::uint16_t>(-range.low * scale);
       for (std::uint16_t& offset : offset_of) {
@@ -95,7 +102,8 @@ class VarianceRule {
     }
   }
 
-  OPTANT_INLINE void improve(std::optional<Split>& best, const Histogram& histogram, int slots, bool missing_left) {
+  OPTANT_INLINE void improve(std::optional<Split>& best, const Histogram& histogram, bool missing_left) {
+    const int slots = histogram.slots;
     const auto missing_sum = simd::load<Lanes>(&histogram.sums[slots]);
     Lanes total = missing_left ? missing_sum : Lanes{};
     for (int slot = 0; slot < slots; ++slot) {
@@ -134,8 +142,8 @@ class VarianceRule {
   float min_leaf_weight_;
   CodeRanges ranges_;
   std::array<Histogram, max_group> histograms_;
-  std::array<Chunk, max_slots> left_sums_;
-  std::array<float, max_slots> gains_;
+  std::array<Chunk, code_count> left_sums_;
+  std::array<float, code_count> gains_;
 };
 
 }  // namespace optant::trees

@@ -14,8 +14,8 @@ from optant._core import trees
 from optant.supervised.candidates import read_bounds, read_decisions
 from optant.supervised.loss import Loss
 from optant.supervised.rows import read_rows, read_table
-from optant.supervised.training import Settings, Training
-from optant.support.checks import positive_number, whole_number
+from optant.supervised.training import CRITERIA, Settings, Training
+from optant.support.checks import on_offer, positive_number, whole_number
 from optant.support.progress import Progress, part_of
 from optant.support.seeds import key_for, resolve_seed
 from optant.support.threads import thread_count
@@ -30,7 +30,6 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
     __metadata_request__fit: ClassVar = {"z": True}
     __metadata_request__score: ClassVar = {"z": True}
 
-    _least_loss_splits: ClassVar[bool]
     # The share of the regret that the spacing of the candidate decisions may cost.
     _tolerance: ClassVar[float]
 
@@ -107,6 +106,8 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
         return 1, rows
 
     def _settings(self, rows: int, features: int, seed: int) -> Settings:
+        if self.criterion not in CRITERIA:
+            raise ValueError(f"criterion cannot be {self.criterion!r}. {on_offer(self.criterion, CRITERIA)}")
         count, sample_size = self._ensemble(rows)
         if sample_size > trees.MAX_SAMPLE:
             raise ValueError(
@@ -120,7 +121,7 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
             features_per_split=_features_per_split(self.max_features, features),
             # The margin is for weights that rounding left just short of a whole number.
             min_leaf_weight=_count_or_share("min_samples_leaf", self.min_samples_leaf, rows, math.inf) - 1e-3,
-            least_loss_splits=self._least_loss_splits,
+            criterion=self.criterion,
             tolerance=self._tolerance,
             key=key_for(seed, "trees"),
             threads=thread_count(self.n_jobs),
@@ -130,12 +131,11 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
 class TaskTree(_TaskEstimator):
     """One tree, each of whose leaves takes the decision d with the least summed loss(d, y, x, z) over its rows.
 
-    Each split minimises min_d (loss on the left) + min_d (loss on the right), in float64, over the candidate decisions
-    and up to 255 bins a feature. Where no split lowers that sum, the tree splits as `TaskForest` does, since later
-    splits may still gain. The parameters are those of `TaskForest`.
+    By default each split minimises min_d (loss on the left) + min_d (loss on the right), in float64, over the candidate
+    decisions and up to 255 bins a feature. Where no split lowers that sum, the tree splits by slope, since later splits
+    may still gain. The parameters are those of `TaskForest`.
     """
 
-    _least_loss_splits = True
     _tolerance = 1e-5
 
     def __init__(
@@ -144,6 +144,7 @@ class TaskTree(_TaskEstimator):
         *,
         bounds: Bounds | None = None,
         decisions: Iterable[Any] | None = None,
+        criterion: str = "loss",
         max_depth: int | None = None,
         min_samples_leaf: float = 20,
         max_features: float | str | None = None,
@@ -153,6 +154,7 @@ class TaskTree(_TaskEstimator):
         self.loss = loss
         self.bounds = bounds
         self.decisions = decisions
+        self.criterion = criterion
         self.max_depth = max_depth
         self.min_samples_leaf = min_samples_leaf
         self.max_features = max_features
@@ -163,14 +165,16 @@ class TaskTree(_TaskEstimator):
 class TaskForest(_TaskEstimator):
     """A forest that decides argmin_d of the mean, over its trees, of the mean loss(d, y, x, z) in the row's leaf.
 
-    Averaging losses, not decisions, is right for non-convex losses too. Splits part rows whose losses slope
-    differently. A seed fixes the result bit for bit, for any `n_jobs`.
+    Averaging losses, not decisions, is right for non-convex losses too. A seed fixes the result bit for bit, for
+    any `n_jobs`.
 
     Parameters
     ----------
     loss : A NumPy function that names `decision` and any of `y`, `x` and `z`, and returns one number per row.
     bounds : (low, high) for a real decision. None, for the pair or for one end, searches as far as needed.
     decisions : A list of the allowed decisions, in place of `bounds`.
+    criterion : "slope" parts rows whose losses slope differently, "loss" is the rule of `TaskTree`, and
+        "squared_error" parts rows whose y differs. The leaves minimise the loss in every case.
     n_estimators : The number of trees.
     max_depth : The most splits on the way to a leaf.
     min_samples_leaf : The fewest rows in a leaf: a count, or a share of all rows.
@@ -180,7 +184,6 @@ class TaskForest(_TaskEstimator):
     n_jobs : The number of threads. -1 is every core.
     """
 
-    _least_loss_splits = False
     _tolerance = 0.01
 
     def __init__(
@@ -189,6 +192,7 @@ class TaskForest(_TaskEstimator):
         *,
         bounds: Bounds | None = None,
         decisions: Iterable[Any] | None = None,
+        criterion: str = "slope",
         n_estimators: int = 100,
         max_depth: int | None = None,
         min_samples_leaf: float = 10,
@@ -200,6 +204,7 @@ class TaskForest(_TaskEstimator):
         self.loss = loss
         self.bounds = bounds
         self.decisions = decisions
+        self.criterion = criterion
         self.n_estimators = n_estimators
         self.max_depth = max_depth
         self.min_samples_leaf = min_samples_leaf

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from optant._core import trees
+from optant.supervised.optima import first_least
 from optant.supervised.parallel import in_threads
 from optant.supervised.rows import NUMBER_KINDS, Rows
 from optant.support.types import Array, Floats
@@ -72,7 +73,7 @@ def _rank_categories(column: pd.Series, weights: Floats, losses: Floats, min_wei
     totals = membership.sum(axis=1)
     common = np.flatnonzero(totals >= min_weight)
     curves = membership[common] @ losses / totals[common, None]
-    best, each = curves.argmin(axis=1), np.arange(len(common))
+    best, each = first_least(curves), np.arange(len(common))
     lean = curves[each, np.maximum(best - 1, 0)] - curves[each, np.minimum(best + 1, losses.shape[1] - 1)]
     # Rounding must not order categories whose curves agree.
     ranked: list[Any] = values[common[np.lexsort((lean.astype(np.float32), best))]].tolist()

@@ -32,7 +32,7 @@ def find_optima(loss: Loss, rows: Rows, low: float, high: float) -> Optima:
         grid, table = (part[::-1] for part in _widen(loss, rows, grid[::-1], table[::-1], -1))
     if high == np.inf:
         grid, table = _widen(loss, rows, grid, table, 1)
-    centre = int((np.minimum(table, MAX_LOSS) * rows.weights).sum(axis=1).argmin())
+    centre = int(first_least((np.minimum(table, MAX_LOSS) * rows.weights).sum(axis=1)))
     # Where a row's loss is flat, any point would do, and the one nearest the centre is of most use.
     distance = np.abs(np.arange(len(grid)) - centre)
     best = np.where(table == table.min(axis=0), distance[:, None], len(grid)).argmin(axis=0)
@@ -48,11 +48,18 @@ def find_optima(loss: Loss, rows: Rows, low: float, high: float) -> Optima:
     return Optima(grid, centre, decisions, losses)
 
 
+def first_least(curves: Floats) -> Array:
+    """argmin along the last axis, where sums within rounding tie, so that the order of the rows has no say."""
+    least = curves.min(axis=-1, keepdims=True)
+    return np.asarray((curves <= least + 1e-14 * np.abs(least)).argmax(axis=-1))
+
+
 def weighted_quantiles(values: Floats, weights: Floats, count: int) -> Floats:
     """Up to `count` distinct values, evenly spaced by weight from the least to the greatest."""
     order = np.argsort(values)
     ends = np.cumsum(weights[order])
-    return np.unique(values[order[np.searchsorted(ends, np.linspace(0, ends[-1], count))]])
+    picks: Floats = values[order[np.searchsorted(ends, np.linspace(0, ends[-1], count))]]
+    return np.unique(picks)
 
 
 def _first_grid(rows: Rows, low: float, high: float) -> Floats:

@@ -23,13 +23,16 @@ def contrasts(table: Floats, sample: Integers, weights: Floats) -> Floats:
     """
     if table.shape[1] <= _COUNT + 1:
         return np.diff(table, axis=1)
-    curves = table[sample] - table[sample].mean(axis=1, keepdims=True)
-    curves -= np.average(curves, axis=0, weights=weights)
-    _, spreads, axes = np.linalg.svd(curves * np.sqrt(weights)[:, None], full_matrices=False)
-    spreads = np.maximum(spreads[:_COUNT] / (spreads[0] or 1), 1e-14)
-    axes = (axes[:_COUNT] - axes[:_COUNT].mean(axis=1, keepdims=True)) / np.sqrt(spreads)[:, None]
-    # Unlike a matrix product, this rounds equal rows alike.
-    return np.asarray(np.einsum("rd,cd->rc", table - table.min(axis=1, keepdims=True), axes))
+    regrets = table - table.min(axis=1, keepdims=True)
+    components, spreads = _principal_components(regrets - regrets.mean(axis=1, keepdims=True), sample, weights)
+    return components / np.sqrt(np.maximum(spreads / (spreads[0] or 1), 1e-14))
+
+
+def outcomes(y: Floats, sample: Integers, weights: Floats) -> Floats:
+    """The columns of y or, if those are too many, their principal components."""
+    if y.shape[1] == 0:
+        raise ValueError("criterion='squared_error' needs a numeric y")
+    return y if y.shape[1] <= _COUNT else _principal_components(y, sample, weights)[0]
 
 
 def pack(responses: Floats, sample: Integers, total_weight: float) -> Array:
@@ -40,3 +43,11 @@ def pack(responses: Floats, sample: Integers, total_weight: float) -> Array:
     _, exponent = np.frexp(max(centred.max(initial=0), -centred.min(initial=0)) * total_weight)
     np.multiply(centred, 2.0 ** min(58 - int(exponent), 1000), out=packed[:, : responses.shape[1]], casting="same_kind")
     return packed
+
+
+def _principal_components(values: Floats, sample: Integers, weights: Floats) -> tuple[Floats, Floats]:
+    """Each row's leading components, and their spreads in the sample."""
+    centred = values[sample] - np.average(values[sample], axis=0, weights=weights)
+    _, spreads, axes = np.linalg.svd(centred * np.sqrt(weights)[:, None], full_matrices=False)
+    # Unlike a matrix product, this rounds equal rows alike.
+    return np.einsum("rd,cd->rc", values, axes[:_COUNT]), spreads[:_COUNT]

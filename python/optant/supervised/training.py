@@ -16,6 +16,8 @@ from optant.supervised.rows import Rows
 from optant.support.progress import Report, part_of
 from optant.support.types import Array, Floats
 
+CRITERIA = ("slope", "loss", "squared_error")
+
 _SAMPLE_ROWS = 1024
 _PILOT_TREES = 4
 _MAX_REFINEMENTS = 6
@@ -30,7 +32,7 @@ class Settings:
     max_depth: int
     features_per_split: int
     min_leaf_weight: float
-    least_loss_splits: bool
+    criterion: str
     tolerance: float
     key: int
     threads: int
@@ -63,15 +65,17 @@ class Training:
         slopes = responses.slopes(self._losses, first.values, optima.decisions.min(), optima.decisions.max())
         grove = self._grow(slopes)
         candidates = self._refine(first, grove.head(_PILOT_TREES), optima)
-        if self._settings.least_loss_splits and candidates is not first:
+        if self._settings.criterion == "loss" and candidates is not first:
             grove = self._grow(slopes)
-            candidates = self._refine(candidates, grove, optima)
+            candidates = self._refine(candidates, grove.head(_PILOT_TREES), optima)
         curves = self._fill_leaves(grove)
         # A parabola helps a smooth expected loss and harms one with cliffs, so the sample has the say.
         minima = grove.minimise(self._codes[self._picked], curves, self._settings.threads)
         options = candidates, replace(candidates, interpolate=True)
         plain, smooth = (self._sample_losses(option.decide(minima)) for option in options)
-        return Model(self._features, grove, options[bool((smooth - plain) @ self._sample.weights < 0)], curves)
+        gain = (plain - smooth) @ self._sample.weights
+        helps = gain > 1e-9 * (np.abs(plain - smooth) @ self._sample.weights)
+        return Model(self._features, grove, options[bool(helps)], curves)
 
     def _start(self, decisions: Array) -> None:
         settings = self._settings
@@ -82,7 +86,9 @@ class Training:
 
     def _grow(self, shapes: Floats) -> Grove:
         settings, weights = self._settings, self._rows.weights
-        regrets = self._losses - self._losses.min(axis=1, keepdims=True) if settings.least_loss_splits else None
+        if settings.criterion == "squared_error":
+            shapes = responses.outcomes(self._rows.outcomes(), self._picked, self._sample.weights)
+        regrets = self._losses - self._losses.min(axis=1, keepdims=True) if settings.criterion == "loss" else None
         arrays = trees.grow(
             self._codes,
             weights,
