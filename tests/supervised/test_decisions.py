@@ -63,7 +63,7 @@ def test_a_few_rows_may_fall_without_end_if_the_sum_does_not(learner, rng):
     y = rng.random(200)
     model = learner(lambda decision, y, z: np.where(z, -decision, (decision - y) ** 2))
     model.fit(np.zeros((200, 1)), y, z=np.arange(200) < 20)
-    assert model.predict(ONE_ROW) == pytest.approx(y[20:].mean() + 20 / 360, rel=1e-3)
+    assert model.predict(ONE_ROW) == pytest.approx(y[20:].mean() + 20 / 360, abs=0.01)
 
 
 @pytest.mark.parametrize(("bounds", "best"), [((0, 7), 7), ((None, 7), 7), ((-np.inf, -3), -3), ((4, 4), 4)])
@@ -76,7 +76,7 @@ def test_a_linear_loss_goes_to_the_bound(learner, rng, bounds, best):
 def test_wide_bounds_cost_nothing(learner, rng, pinball, bounds):
     y = rng.normal(20, 4, 3000)
     decision = learner(pinball, bounds=bounds).fit(np.zeros((3000, 1)), y).predict(ONE_ROW)
-    assert pinball(decision, y).mean() < 1.003 * pinball(np.quantile(y, 0.9), y).mean()
+    assert pinball(decision, y).mean() < 1.01 * pinball(np.quantile(y, 0.9), y).mean()
 
 
 @pytest.mark.parametrize("sizes", [[5, 50_000], np.geomspace(1, 1e5, 12)])

@@ -13,7 +13,10 @@ namespace {
 // SplitMix64 (Steele, Lea and Flood, 2014), started from a keyed draw: a tree needs a number for every row.
 class Stream {
  public:
-  Stream(random::Key key, std::uint64_t tree) : state_(random::philox<std::uint64_t>(key, {tree, 0, 0, 0}).first) {}
+  enum Purpose : std::uint64_t { rows, features };
+
+  Stream(random::Key key, std::uint64_t tree, Purpose purpose)
+      : state_(random::philox<std::uint64_t>(key, {tree, 0, purpose, 0}).first) {}
 
   // Uniform below `limit`, which is below 2^32.
   std::uint64_t below(std::uint64_t limit) {
@@ -43,9 +46,10 @@ class Grower {
 
   // Calls placed(count) as rows reach their leaves.
   template <class Placed>
-  OPTANT_INLINE Tree grow(Stream stream, std::span<std::uint32_t> members, Placed placed) {
+  OPTANT_INLINE Tree grow(std::size_t number, std::span<std::uint32_t> members, Placed placed) {
     std::iota(features_.begin(), features_.end(), 0u);
-    draw_sample(stream, members);
+    draw_sample(Stream(growth_.key, number, Stream::rows), members);
+    Stream stream(growth_.key, number, Stream::features);
     Tree tree{std::vector<Node>(1), {}};
     std::vector<Pending> stack{pack(members)};
     std::uint32_t filled = 0;
@@ -79,7 +83,7 @@ class Grower {
   };
 
   // Knuth's selection sampling, which keeps the rows in order.
-  void draw_sample(Stream& stream, std::span<std::uint32_t> sample) const {
+  void draw_sample(Stream stream, std::span<std::uint32_t> sample) const {
     std::size_t chosen = 0;
     for (std::uint32_t row = 0; chosen < sample.size(); ++row) {
       sample[chosen] = row;
@@ -102,8 +106,7 @@ class Grower {
 
   // If the features drawn allow no split, more are drawn.
   OPTANT_INLINE std::optional<Split> find_split(const Pending& at, Stream& stream) {
-    if (at.depth >= growth_.max_depth || at.weight < 2 * growth_.min_leaf_weight || at.records.size < 2)
-      return std::nullopt;
+    if (at.depth >= growth_.max_depth || at.weight < 2 * growth_.min_leaf_weight) return std::nullopt;
     const std::size_t total = features_.size();
     const int slots = VarianceRule::slots_for(at.weight, at.depth);
     for (std::size_t first = 0; first < total; first += growth_.features_per_split) {
@@ -144,7 +147,7 @@ std::vector<Tree> grow_trees(const TrainingSet& data, const Growth& growth, Matr
                    static_cast<double>(members.rows * members.columns));
     };
     trees[number] = simd::dispatch([&]<int W>() OPTANT_KERNEL {
-      return growers[worker]->grow(Stream(growth.key, number), {members[number], members.columns}, placed);
+      return growers[worker]->grow(number, {members[number], members.columns}, placed);
     });
   });
   return trees;

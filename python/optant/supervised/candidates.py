@@ -71,18 +71,22 @@ class Candidates:
         """Add points wherever the spacing costs more than `tolerance` of the regret, up to `most` in all.
 
         A row's regret is its loss above that of its own optimum. Each candidate is judged by the regret of the rows
-        that choose it, so a kiosk counts as much as a supermarket. On a parabola, choosing among evenly spaced points
-        costs a 24th of the two rises, and falls with the square of the spacing.
+        that choose it, so a kiosk counts as much as a supermarket. On a parabola, a gap beside the chosen point costs
+        about a 16th of its width times the turn in slope there, which falls with the square of the spacing.
         """
-        mass, regret, rise = (
-            np.bincount(minima.best, weights * part, len(self.values))
-            for part in (1, regrets, minima.rise_before + minima.rise_after)
-        )
-        waste = np.divide(np.minimum(rise / 24, regret), regret, out=np.zeros(len(mass)), where=regret > 0)
-        if waste @ mass <= tolerance * mass.sum() and waste @ regret <= tolerance * regret.sum():
+        if len(self.values) == 1:
             return self
-        # The two gaps beside a candidate are cut alike, the most wasteful first.
-        gap_waste = np.maximum(waste[:-1], waste[1:])
+        mass, regret, rise_before, rise_after = (
+            np.bincount(minima.best, weights * part, len(self.values))
+            for part in (1, regrets, minima.rise_before, minima.rise_after)
+        )
+        widths = np.pad(np.diff(self.values), 1, mode="edge")
+        sides = np.array([widths[:-1], widths[1:]])
+        cost = (rise_before / sides[0] + rise_after / sides[1]) * sides / 16
+        waste = np.divide(np.minimum(cost, regret), regret, out=np.zeros(cost.shape), where=regret > 0)
+        if all(waste.max(axis=0) @ share <= tolerance * share.sum() for share in (mass, regret)):
+            return self
+        gap_waste = np.maximum(waste[1, :-1], waste[0, 1:])
         added = np.clip(np.ceil(np.sqrt(gap_waste / tolerance)), 1, _MAX_PARTS).astype(np.int64) - 1
         room = most - len(self.values)
         if added.sum() > room:

@@ -99,7 +99,12 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _encode(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self.model_.features.encode(read_table(X), thread_count(self.n_jobs))
+        table, expected = read_table(X), self.n_features_in_
+        if table.shape[1] != expected:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting {expected} features as input"
+            )
+        return self.model_.features.encode(table, thread_count(self.n_jobs))
 
     def _ensemble(self, rows: int) -> tuple[int, int]:
         """The number of trees, and of rows in each."""

@@ -47,8 +47,6 @@ class Features:
             raise ValueError(
                 f"X must have the columns that fit saw, in the same order: {self.names}, not {table.columns.tolist()}"
             )
-        if table.shape[1] != len(self.categories):
-            raise ValueError(f"X has {table.shape[1]} features, but the model was fitted on {len(self.categories)}")
         return trees.bin_features(_as_numbers(table, self.categories), self.edges, threads)
 
 

@@ -58,15 +58,17 @@ def read_table(X: Any) -> Any:
         table = np.asarray(X)
         # NumPy would turn the numbers of a mixed list into text.
         X = np.array(X, dtype=object) if table.dtype.kind in "SU" else table
-    if X.ndim != 2 or X.shape[1] == 0:
-        raise ValueError(f"X must have a row per case and a column per feature, not the shape {X.shape}")
+    if X.ndim != 2:
+        raise ValueError(f"X has the shape {X.shape}. Reshape your data to a row per case and a column per feature")
+    if X.shape[1] == 0:
+        raise ValueError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X
 
 
 def read_rows(table: Any, y: Any, z: Any, sample_weight: Any, names: tuple[str, ...]) -> Rows:
     """A copy of the rows that have weight: y, and whichever of x and z is in `names`."""
     if y is None:
-        raise ValueError("y is needed, not None")
+        raise ValueError("the model requires y to be passed, but the target y is None")
     if z is None and "z" in names:
         raise ValueError(
             "the loss names z, but none arrived: pass z=... In cross-validation, a search or a pipeline, "
@@ -90,8 +92,9 @@ def read_rows(table: Any, y: Any, z: Any, sample_weight: Any, names: tuple[str, 
 def _check_aligned(parts: dict[str, Any]) -> None:
     given = {name: part for name, part in parts.items() if part is not None}
     for name, part in given.items():
-        if np.shape(part)[:1] != (len(given["X"]),):
-            raise ValueError(f"X has {len(given['X'])} rows, but {name} has the shape {np.shape(part)}")
+        shape = part.shape if hasattr(part, "shape") else np.asarray(part).shape
+        if shape[:1] != (len(given["X"]),):
+            raise ValueError(f"X has {len(given['X'])} rows, but {name} has the shape {shape}")
     indexed = [(name, part.index) for name, part in given.items() if isinstance(part, pd.Series | pd.DataFrame)]
     for name, index in indexed[1:]:
         first_name, first = indexed[0]

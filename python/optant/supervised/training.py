@@ -69,12 +69,12 @@ class Training:
             grove = self._grow(slopes)
             candidates = self._refine(candidates, grove.head(_PILOT_TREES), optima)
         curves = self._fill_leaves(grove)
-        # A parabola helps a smooth expected loss and harms one with cliffs, so the sample has the say.
+        # A parabola helps a smooth expected loss and harms one with cliffs, so the sample may veto it.
         minima = grove.minimise(self._codes[self._picked], curves, self._settings.threads)
         options = candidates, replace(candidates, interpolate=True)
         plain, smooth = (self._sample_losses(option.decide(minima)) for option in options)
-        gain = (plain - smooth) @ self._sample.weights
-        helps = gain > 1e-9 * (np.abs(plain - smooth) @ self._sample.weights)
+        gains, weights = plain - smooth, self._sample.weights
+        helps = gains @ weights > -0.5 * np.sqrt(np.square(gains) @ weights)
         return Model(self._features, grove, options[bool(helps)], curves)
 
     def _start(self, decisions: Array) -> None:
