@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+#include <memory>
 
 #include "optant/support/simd.hpp"
 #include "optant/trees/loops.hpp"
@@ -11,35 +11,63 @@ namespace optant::trees {
 namespace {
 
 constexpr std::size_t rows_per_block = 1 << 14;
-constexpr std::size_t rows_ahead = 12;
+constexpr std::size_t rows_ahead = 16;
 
-// Returns the leaf's weight.
-OPTANT_INLINE double sum_losses(Matrix<const double> losses, std::span<const double> weights, Members members,
-                                std::size_t leaf, double* __restrict sums, Pacer& pacer) {
-  std::fill_n(sums, losses.columns, 0.0);
-  double total = 0;
+// One cache line of a row's weighted losses. Every tree reads the table in another order, so a strip of it that stays
+// in the cache is summed for all the trees before the next.
+constexpr std::size_t strip_width = 8;
+struct alignas(64) Strip {
+  double values[strip_width];
+};
+
+// Calls visit(leaf) for each leaf, in blocks of about equal work.
+template <class Visit>
+void for_each_leaf(Members members, Team& team, Visit visit) {
+  const auto starts = members.first_row.first(members.first_row.size() - 1);
+  const auto first_leaf_of = [&](std::int64_t block) -> std::size_t {
+    return std::ranges::lower_bound(starts, block * std::int64_t{rows_per_block}) - starts.begin();
+  };
+  team.for_each(members.first_row.back() / rows_per_block + 1, [&](std::size_t block, int) {
+    simd::dispatch([&]<int W>() OPTANT_KERNEL {
+      for (std::size_t leaf = first_leaf_of(block), end = first_leaf_of(block + 1); leaf < end; ++leaf)
+        visit.template operator()<W>(leaf);
+    });
+  });
+}
+
+// The last strip is filled up with the last column, which leaves its minimum as it is.
+void cut_strip(Matrix<const double> losses, std::span<const double> weights, std::size_t first, Strip* strips,
+               Team& team) {
+  team.for_each(losses.rows / rows_per_block + 1, [&](std::size_t block, int) {
+    for (std::size_t row = block * rows_per_block; row < std::min((block + 1) * rows_per_block, losses.rows); ++row) {
+      for (std::size_t at = 0; at < strip_width; ++at) {
+        strips[row].values[at] = weights[row] * losses[row][std::min(first + at, losses.columns - 1)];
+      }
+    }
+  });
+}
+
+template <int W>
+OPTANT_INLINE Strip sum_strips(const Strip* strips, Members members, std::size_t leaf) {
+  simd::Doubles<W> sums[strip_width / W] = {};
   for (std::size_t at = members.first_row[leaf], end = members.first_row[leaf + 1]; at < end; ++at) {
-    const std::uint32_t later = members.rows[std::min(at + rows_ahead, members.rows.size() - 1)];
-    prefetch(losses[later], losses.columns);
-    prefetch(&weights[later], 1);
-    const double weight = weights[members.rows[at]], *row = losses[members.rows[at]];
-    for (std::size_t decision = 0; decision < losses.columns; ++decision) sums[decision] += weight * row[decision];
-    total += weight;
-    pacer.count(losses.columns);
+    __builtin_prefetch(&strips[members.rows[std::min(at + rows_ahead, members.rows.size() - 1)]]);
+    const double* values = strips[members.rows[at]].values;
+    for (std::size_t part = 0; part < strip_width / W; ++part)
+      sums[part] += simd::load<simd::Doubles<W>>(values + part * W);
   }
-  return total;
+  return simd::load<Strip>(sums);
 }
 
-OPTANT_INLINE void write_curve(std::span<const double> sums, double share, double* curve) {
-  for (std::size_t decision = 0; decision < sums.size(); ++decision) curve[decision] = sums[decision] * share;
-}
-
-// Sums within rounding of the least tie with it, so that the order of the rows does not choose the decision.
-OPTANT_INLINE void write_curve(std::span<const double> sums, double share, float* curve) {
-  const double least = least_of(sums), floor = least + 1e-14 * std::abs(least);
-  for (std::size_t decision = 0; decision < sums.size(); ++decision) {
-    const auto excess = static_cast<float>((sums[decision] - floor) * share);
-    curve[decision] = excess > 0 ? excess : 0;
+// Turns a curve whose strips are each measured from their own floor into one that is measured from the lowest.
+// Means within rounding of it tie, so that the order of the rows does not choose the decision.
+OPTANT_INLINE void join_strips(std::span<float> curve, std::span<const double> floors) {
+  const double least = least_of(floors), tied = least + 1e-14 * std::abs(least);
+  for (std::size_t strip = 0; strip < floors.size(); ++strip) {
+    const auto lift = static_cast<float>(floors[strip] - tied);
+    for (std::size_t at = strip * strip_width; at < std::min((strip + 1) * strip_width, curve.size()); ++at) {
+      curve[at] = simd::max(curve[at] + lift, 0.0f);
+    }
   }
 }
 
@@ -48,23 +76,31 @@ OPTANT_INLINE void write_curve(std::span<const double> sums, double share, float
 template <class T>
 void fill_curves(Matrix<const double> losses, std::span<const double> weights, Members members, Matrix<T> curves,
                  Team& team) {
-  const auto first_leaf_of = [&](std::size_t block) {
-    const auto starts = members.first_row.first(curves.rows);
-    return static_cast<std::size_t>(
-        std::ranges::lower_bound(starts, static_cast<std::int64_t>(block * rows_per_block)) - starts.begin());
-  };
-  const std::size_t blocks = members.first_row.back() / rows_per_block + 1;
-  team.for_each(blocks, [&](std::size_t block, int) {
-    std::vector<double> sums(losses.columns);
-    Pacer pacer(team);
-    simd::dispatch([&]<int W>() OPTANT_KERNEL {
-      for (std::size_t leaf = first_leaf_of(block), end = first_leaf_of(block + 1); leaf < end; ++leaf) {
-        const double share = 1 / sum_losses(losses, weights, members, leaf, sums.data(), pacer);
-        write_curve(sums, share, curves[leaf]);
+  constexpr bool from_minimum = std::is_same_v<T, float>;
+  const std::size_t count = (losses.columns + strip_width - 1) / strip_width;
+  const std::unique_ptr<Strip[]> strips(new Strip[losses.rows]);
+  const std::unique_ptr<double[]> shares(new double[curves.rows]),
+      floors(new double[from_minimum ? count * curves.rows : 0]);
+  for_each_leaf(members, team, [&]<int W>(std::size_t leaf) OPTANT_KERNEL {
+    double weight = 0;
+    for (auto at = members.first_row[leaf]; at < members.first_row[leaf + 1]; ++at) weight += weights[members.rows[at]];
+    shares[leaf] = 1 / weight;
+  });
+  for (std::size_t strip = 0; strip < count; ++strip) {
+    const std::size_t first = strip * strip_width, width = std::min(strip_width, losses.columns - first);
+    cut_strip(losses, weights, first, strips.get(), team);
+    for_each_leaf(members, team, [&]<int W>(std::size_t leaf) OPTANT_KERNEL {
+      const Strip sums = sum_strips<W>(strips.get(), members, leaf);
+      const double floor = from_minimum ? least_of(sums.values) : 0.0, share = shares[leaf];
+      for (std::size_t at = 0; at < width; ++at)
+        curves[leaf][first + at] = static_cast<T>((sums.values[at] - floor) * share);
+      if constexpr (from_minimum) {
+        floors[leaf * count + strip] = floor * share;
+        if (strip + 1 == count) join_strips({curves[leaf], curves.columns}, {&floors[leaf * count], count});
       }
     });
-    team.advance(1.0 / static_cast<double>(blocks));
-  });
+    team.advance(1.0 / static_cast<double>(count));
+  }
 }
 
 template void fill_curves(Matrix<const double>, std::span<const double>, Members, Matrix<float>, Team&);

@@ -26,12 +26,6 @@ class Pacer {
   std::size_t done_ = 0;
 };
 
-template <class T>
-OPTANT_INLINE void prefetch(const T* values, std::size_t count) {
-  for (std::size_t at = 0; at < count; at += 64 / sizeof(T)) __builtin_prefetch(values + at);
-  __builtin_prefetch(values + count - 1);
-}
-
 // Keeps four minima at once, since a single one would wait on itself.
 OPTANT_INLINE double least_of(std::span<const double> values) {
   using Pair = simd::Doubles<2>;

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from optant._core import trees
 from optant.supervised.optima import first_least
-from optant.supervised.parallel import in_threads
 from optant.supervised.rows import NUMBER_KINDS, Rows
+from optant.support.threads import map_in_order
 from optant.support.types import Array, Floats
 
 _TIME_KINDS = ("datetime64", "datetime", "date")
@@ -38,7 +38,7 @@ class Features:
         numbers = _as_numbers(table, categories)
         weights = None if (rows.weights == 1).all() else rows.weights
         threads = threads if len(rows) > _ROWS_WORTH_THREADS else 1
-        edges = np.array(list(in_threads(lambda column: _bin_edges(column, weights), list(numbers.T), threads)))
+        edges = np.array(list(map_in_order(lambda column: _bin_edges(column, weights), numbers.T, threads)))
         names = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
         return cls(names, categories, edges), trees.bin_features(numbers, edges, threads)
 

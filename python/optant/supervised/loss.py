@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from optant.model.functions import NamedFunction
-from optant.supervised.parallel import in_threads
 from optant.supervised.rows import Rows
 from optant.support.progress import Report
+from optant.support.threads import map_in_order
 from optant.support.types import Array, Floats
 
 # Leaves keep float32, so a fit takes any greater loss, infinity included, to be this.
@@ -17,6 +17,7 @@ ENDLESS = "the loss falls without end"
 
 # The loss's temporary arrays stay in the cache.
 _BLOCK_ROWS = 16_384
+_MAX_CELLS = 2**31
 
 
 class Loss:
@@ -72,6 +73,11 @@ class Loss:
 
         `known` is some of the decisions, in the same order, and their table, which is not evaluated again.
         """
+        if len(rows) * len(decisions) > _MAX_CELLS:
+            raise ValueError(
+                f"the losses of {len(rows):,} rows under {len(decisions):,} decisions would take "
+                f"{len(rows) * len(decisions) * 8 / 1e9:,.0f} GB: use fewer of either, or bounds in place of a list"
+            )
         table = np.empty((len(rows), len(decisions)))
         old = np.isin(decisions, known[0]) if known else np.zeros(len(decisions), dtype=bool)
 
@@ -83,13 +89,12 @@ class Loss:
                 if not known:
                     _check_allowed(losses, rows.take(block))
             if known:
-                order = np.argsort(np.concatenate([np.flatnonzero(old), np.flatnonzero(~old)]))
-                np.take(np.hstack([known[1][block], losses.T]), order, axis=1, out=table[block], mode="clip")
+                table[block, old], table[block, ~old] = known[1][block], losses.T
             else:
                 table[block] = losses.T
             return min(block.stop / len(rows), 1.0)
 
-        for done in in_threads(fill, range(0, len(rows), _BLOCK_ROWS), threads):
+        for done in map_in_order(fill, range(0, len(rows), _BLOCK_ROWS), threads if len(rows) > _BLOCK_ROWS else 1):
             report(done)
         return table
 
