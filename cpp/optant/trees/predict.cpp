@@ -26,8 +26,11 @@ std::vector<Code> spread_codes(Matrix<const Code> codes) {
   std::vector<Code> spread((codes.rows + abreast - 1) / abreast * group_size);
   for (std::size_t row = 0; row < codes.rows; ++row) {
     Code* to = &spread[row / abreast * group_size + row % abreast];
-    for (std::size_t column = 0; column < 2 * codes.columns; ++column)
-      to[column * abreast] = static_cast<Code>(codes[row][column / 2] + column % 2);
+    for (const Code code : std::span(codes[row], codes.columns)) {
+      to[0] = code;
+      to[abreast] = static_cast<Code>(code + 1);
+      to += 2 * abreast;
+    }
   }
   return spread;
 }

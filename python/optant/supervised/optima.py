@@ -58,8 +58,7 @@ def weighted_quantiles(values: Floats, weights: Floats, count: int) -> Floats:
     """Up to `count` distinct values, evenly spaced by weight from the least to the greatest."""
     order = np.argsort(values)
     ends = np.cumsum(weights[order])
-    picks: Floats = values[order[np.searchsorted(ends, np.linspace(0, ends[-1], count))]]
-    return np.unique(picks)
+    return np.unique(values[order[np.searchsorted(ends, np.linspace(0, ends[-1], count))]])
 
 
 def _first_grid(rows: Rows, low: float, high: float) -> Floats:
@@ -71,7 +70,7 @@ def _first_grid(rows: Rows, low: float, high: float) -> Floats:
         parts.append(weighted_quantiles(y.ravel(), np.repeat(rows.weights, y.shape[1]), _GRID_POINTS))
     if np.isfinite(high - low):
         parts.append(np.linspace(low, high, _GRID_POINTS))
-    points = np.unique(np.clip(np.concatenate(parts), low, high))
+    points: Floats = np.unique(np.clip(np.concatenate(parts), low, high))
     return points[np.isfinite(points)]
 
 
