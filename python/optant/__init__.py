@@ -9,9 +9,18 @@ if TYPE_CHECKING:
     from optant.dp.solver import solve as solve
     from optant.experiments.comparison import Comparison as Comparison
     from optant.experiments.estimates import Estimate as Estimate
+    from optant.experiments.objectives import CVaR as CVaR
+    from optant.experiments.objectives import Quantile as Quantile
     from optant.experiments.runs import Runs as Runs
     from optant.experiments.simulation import compare as compare
     from optant.experiments.simulation import simulate as simulate
+    from optant.experiments.sweeping import sweep as sweep
+    from optant.experiments.sweeps import Sweep as Sweep
+    from optant.experiments.tuning import tune as tune
+    from optant.experiments.tunings import Tuning as Tuning
+    from optant.io.saving import load as load
+    from optant.io.saving import save as save
+    from optant.model.controller import Controller as Controller
     from optant.model.markov import Markov as Markov
     from optant.model.policies import Policy as Policy
     from optant.model.policies import Rule as Rule
@@ -21,24 +30,33 @@ if TYPE_CHECKING:
     from optant.model.spaces import Real as Real
 
 _MODULES = {
+    "CVaR": "experiments.objectives",
     "Choice": "model.spaces",
     "Comparison": "experiments.comparison",
+    "Controller": "model.controller",
     "Estimate": "experiments.estimates",
     "Integer": "model.spaces",
     "Markov": "model.markov",
     "Policy": "model.policies",
     "Problem": "model.problem",
+    "Quantile": "experiments.objectives",
     "Real": "model.spaces",
     "Rule": "model.policies",
     "Runs": "experiments.runs",
     "Solution": "dp.solution",
+    "Sweep": "experiments.sweeps",
+    "Tuning": "experiments.tunings",
     "bandits": "bandits",
     "beliefs": "beliefs",
     "compare": "experiments.simulation",
     "dp": "dp",
+    "load": "io.saving",
+    "save": "io.saving",
     "simulate": "experiments.simulation",
     "solve": "dp.solver",
     "supervised": "supervised",
+    "sweep": "experiments.sweeping",
+    "tune": "experiments.tuning",
 }
 __all__ = list(_MODULES)
 __getattr__, __dir__ = lazy_names(__name__, _MODULES)

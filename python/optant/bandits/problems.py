@@ -12,6 +12,7 @@ from optant.bandits.policies import BanditPolicy
 from optant.bandits.runner import BanditRunner
 from optant.beliefs.conjugate import LARGEST
 from optant.model.blocks import Settings
+from optant.model.sampling import as_data, from_data
 from optant.support.checks import on_offer, real_number, whole_number
 from optant.support.seeds import MAX_COUNT
 
@@ -51,6 +52,14 @@ class Bandit(ABC):
         if hasattr(changes.get("means"), "__len__"):
             changes.setdefault("n_arms", None)
         return dataclasses.replace(self, **changes)
+
+    def saved_state(self) -> dict[str, Any]:
+        state = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return state | {"means": as_data(self.means)}
+
+    @classmethod
+    def from_saved(cls, state: dict[str, Any]) -> Self:
+        return cls(**state | {"means": from_data(state["means"])})
 
     def runner(self, policy: Any, settings: Settings) -> BanditRunner:
         """What `simulate` calls."""

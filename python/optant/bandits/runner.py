@@ -26,6 +26,7 @@ class BanditRunner:
         self._law, self._rule, self._means, self._settings = law, rule, means, settings
         self.steps = checkpoints(horizon)
         self.block_size = min(_CHUNKS_PER_BLOCK * chunk_size(means.n_arms, horizon), _MEANS_PER_BLOCK // means.n_arms)
+        self.least_block = min(max(64, 2**19 // horizon), self.block_size)
 
     def run(self, first: int, count: int, threads: int, progress: Report) -> Block:
         seed, record = self._settings.seed, self._settings.record

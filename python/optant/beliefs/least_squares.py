@@ -2,7 +2,7 @@
 
 import math
 import threading
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -117,9 +117,18 @@ class RecursiveLeastSquares:
         settings = f"n_features={self._n_features}, forgetting={self._forgetting}, ridge={self._ridge}"
         return f"{type(self).__name__}({settings})"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def saved_state(self) -> dict[str, Any]:
         settings = {"n_features": self._n_features, "forgetting": self._forgetting, "ridge": self._ridge}
         return {"settings": settings, "model": self._model.state()}
+
+    @classmethod
+    def from_saved(cls, state: dict[str, Any]) -> Self:
+        model = cls.__new__(cls)
+        model.__setstate__(state)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.saved_state()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         RecursiveLeastSquares.__init__(self, **state["settings"])

@@ -59,7 +59,9 @@ def solve(
         np.subtract(0, values, out=values)
     places, chances = gridded.start
     first = values if problem.horizon is None else values[0]
-    return Solution(problem, values, choices, bound, float((first.flat[places] * chances).sum()), noise_points)
+    initial_value = float((first.flat[places] * chances).sum())
+    points = dict(noise_points) if isinstance(noise_points, Mapping) else noise_points
+    return Solution(values, choices, bound, initial_value, points, **Solution.outline(problem), problem=problem)
 
 
 def _discounted(gridded: Gridded, tolerance: float, progress: Report) -> tuple[Floats, Array, float]:

@@ -1,9 +1,14 @@
 """The result of simulating several policies on the same random numbers."""
 
+import itertools
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from optant.experiments.estimates import Estimate
+from optant.experiments.objectives import Objective, as_objective
+from optant.experiments.results import Result, Summary
 from optant.experiments.runs import Runs
 from optant.support.checks import on_offer
 
@@ -11,44 +16,89 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+# The chance of being best comes from this many draws, so it is good to about 0.003.
+_DRAWS = 2**15
 
-class Comparison(Mapping[str, Runs]):
-    """Each policy's `Runs`, by name. The first policy is the baseline."""
+
+class Comparison(Result, Mapping[str, Runs]):
+    """Each policy's `Runs`, by name. The first policy is the baseline.
+
+    Wherever a `measure` is asked for, a name means its mean, and a `Quantile` or a `CVaR` will do too.
+    """
 
     def __init__(self, runs: Mapping[str, Runs]) -> None:
-        self._runs = dict(runs)
+        self.runs = dict(runs)
         self.baseline = next(iter(runs))
 
+    def saved_state(self) -> dict[str, Any]:
+        return {"runs": self.runs}
+
     def __getitem__(self, name: str) -> Runs:
-        if name not in self._runs:
-            raise KeyError(f"No policy is called {name!r}. {on_offer(name, map(str, self._runs))}")
-        return self._runs[name]
+        if name not in self.runs:
+            raise KeyError(f"No policy is called {name!r}. {on_offer(name, map(str, self.runs))}")
+        return self.runs[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._runs)
+        return iter(self.runs)
 
     def __len__(self) -> int:
-        return len(self._runs)
+        return len(self.runs)
 
     @property
     def seed(self) -> int:
         return self[self.baseline].seed
 
-    def difference(self, name: str, other: str | None = None, measure: str = "total") -> Estimate:
+    def difference(self, name: str, other: str | None = None, measure: str | Objective = "total") -> Estimate:
         """The paired difference, `name` less `other`, which is the baseline unless given."""
-        against = self[self.baseline if other is None else other]
-        return Estimate.of(self[name].measure(measure) - against.measure(measure))
+        scores = as_objective(measure).scores
+        return Estimate.of(scores(self[name]) - scores(self[self.baseline if other is None else other]))
 
-    def table(self, measure: str = "total", level: float = 0.95) -> "pd.DataFrame":
-        """A row per policy: the mean of `measure` and its paired difference to the baseline, each with its interval."""
+    def differences(self, measure: str | Objective = "total", level: float = 0.95) -> "pd.DataFrame":
+        """A row per pair of policies: `policy` less `other`. All the intervals hold together at `level`."""
         import pandas as pd
 
-        rows = []
-        for name, runs in self.items():
-            own, difference = Estimate.of(runs.measure(measure)), self.difference(name, measure=measure)
-            rows.append((own.mean, own.stderr, *own.interval(level), difference.mean, *difference.interval(level)))
-        columns = ["mean", "stderr", "low", "high", "difference", "difference_low", "difference_high"]
-        return pd.DataFrame(rows, index=pd.Index(list(self), name="policy"), columns=columns)
+        pairs = [(name, other) for other, name in itertools.combinations(self, 2)]
+        rows = [self.difference(*pair, measure).difference_row(level, len(pairs)) for pair in pairs]
+        return pd.DataFrame(rows, index=pd.MultiIndex.from_tuples(pairs, names=["policy", "other"]))
+
+    def chance_best(self, measure: str | Objective = "total") -> dict[str, float]:
+        """The chance that each policy's true value is the best, given these runs and no other knowledge.
+
+        The estimates are taken to be jointly t-distributed around the truth. Policies that tie share their chance.
+        """
+        merits = np.array([as_objective(measure).merits(runs) for runs in self.values()])
+        count = merits.shape[1]
+        if count == 1:
+            return dict.fromkeys(self, np.nan)
+        merits -= merits[0].copy()
+        twins = [hash(row.tobytes()) for row in merits]
+        distinct = list(dict.fromkeys(twins))
+        merits = merits[[twins.index(twin) for twin in distinct]]
+
+        generator = np.random.default_rng(0)
+        covariance = np.atleast_2d(np.cov(merits)) / count
+        errors = generator.multivariate_normal(np.zeros(len(merits)), covariance, _DRAWS, check_valid="ignore")
+        truths = merits.mean(axis=1) + errors * np.sqrt((count - 1) / generator.chisquare(count - 1, (_DRAWS, 1)))
+        wins = np.bincount(truths.argmax(axis=1), minlength=len(merits)) / _DRAWS
+        return {
+            name: float(wins[distinct.index(twin)]) / twins.count(twin) for name, twin in zip(self, twins, strict=True)
+        }
+
+    def table(self, measure: str | Objective = "total", level: float = 0.95) -> "pd.DataFrame":
+        """A row per policy: its estimate ("mean"), its paired difference to the baseline, and its chance of being best.
+
+        Each estimate's interval holds at `level`. The differences' intervals all hold together at `level`.
+        """
+        import pandas as pd
+
+        chances = self.chance_best(measure)
+        rows = [
+            runs.estimate(measure).row(level)
+            | self.difference(name, measure=measure).difference_row(level, len(self) - 1)
+            | {"chance_best": chances[name]}
+            for name, runs in self.items()
+        ]
+        return pd.DataFrame(rows, index=pd.Index(list(self), name="policy", tupleize_cols=False))
 
     def plot(self) -> "Figure":
         """Mean running totals (for bandits, regrets) with 95% bands, and the paired differences."""
@@ -56,7 +106,17 @@ class Comparison(Mapping[str, Runs]):
 
         return plot_comparison(self)
 
-    def __repr__(self) -> str:
+    def summary(self) -> Summary:
         first = self[self.baseline]
-        heading = f"Comparison of {first.label('total')}; replications={first.replications}, seed={first.seed}"
-        return f"{heading}\n{self.table().to_string()}"
+        best = (max if first.maximize else min)(self, key=lambda name: self[name].mean)
+        finding = f"{best} has the best mean {first.label('total')}: {self[best].estimate()}."
+        if best != self.baseline:
+            finding += f" It differs from {self.baseline} by {self.difference(best)}."
+        return Summary(
+            "Comparison",
+            finding,
+            {"replications": f"{first.replications:,}", "seed": str(first.seed)},
+            self.table().reset_index(),
+            f"Low and high bound a 95% interval for the mean. Differences to {self.baseline} are paired on common "
+            "random numbers, and their intervals all hold together at 95%.",
+        )

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,10 +31,24 @@ class Estimate(float):
         stderr = float(np.std(values, ddof=1)) / math.sqrt(count) if count > 1 else math.nan
         return cls(float(np.mean(values)), stderr, count)
 
-    def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """Student's interval: mean ± t stderr."""
-        margin = student_quantile(level, self.count) * self.stderr
+    def interval(self, level: float = 0.95, comparisons: int = 1) -> tuple[float, float]:
+        """Student's interval, mean ± t stderr, wide enough that `comparisons` such intervals all hold at `level`."""
+        margin = student_quantile(level, self.count, comparisons) * self.stderr
         return self.mean - margin, self.mean + margin
+
+    def row(self, level: float) -> dict[str, float]:
+        """Its columns in a table."""
+        return dict(
+            zip(("mean", "stderr", "low", "high"), (self.mean, self.stderr, *self.interval(level)), strict=True)
+        )
+
+    def difference_row(self, level: float, comparisons: int) -> dict[str, float]:
+        """Its columns in a table, if it is one of several differences."""
+        low, high = self.interval(level, comparisons)
+        return {"difference": self.mean, "difference_low": low, "difference_high": high}
+
+    def saved_state(self) -> dict[str, Any]:
+        return {"mean": self.mean, "stderr": self.stderr, "count": self.count}
 
     def __repr__(self) -> str:
         """The mean, and the half-width of its 95% interval."""
@@ -59,10 +74,13 @@ class Curve:
         return self.mean - margin, self.mean + margin
 
 
-def student_quantile(level: float, count: int) -> float:
-    """The half-width, in standard errors, of a two-sided interval for the mean of `count` values."""
+def student_quantile(level: float, count: int, comparisons: int = 1) -> float:
+    """The half-width, in standard errors, of a two-sided interval for the mean of `count` values.
+
+    Šidák's correction for several comparisons holds whatever their correlation.
+    """
     from scipy.special import stdtrit
 
     if not 0 < real_number("level", level) < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
-    return float(stdtrit(count - 1, (1 + level) / 2)) if count > 1 else math.nan
+    return float(stdtrit(count - 1, (1 + level ** (1 / max(comparisons, 1))) / 2)) if count > 1 else math.nan

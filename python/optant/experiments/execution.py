@@ -1,102 +1,209 @@
-"""Running blocks on threads, and merging them in order."""
+"""Running blocks of replications: inline, on threads, or on an executor's workers."""
 
-import itertools
+import contextlib
+import functools
+import pickle
 import threading
+import time
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
+from optant.model.blocks import Block, Runner, Settings, Simulable
+from optant.model.stepping import DecisionError
+from optant.support.progress import Report
 
-from optant.model.blocks import Block, Moments, Runner
-from optant.support.progress import Report, part_of
-from optant.support.types import Array
-
-
-def run_replications(runner: Runner, replications: int, threads: int, progress: Report) -> Block:
-    size = runner.block_size
-    spans = ((first, min(size, replications - first)) for first in range(0, replications, size))
-    if runner.native or threads == 1 or replications <= size:
-        return merged(
-            runner.run(first, count, threads, part_of(progress, first / replications, count / replications))
-            for first, count in spans
-        )
-    return merged(_on_threads(runner, spans, replications, threads, progress))
+# A task takes more blocks until it has run this long, which hides the cost of sending it.
+_TASK_SECONDS = 0.25
+_MOST_JOBS_PER_TASK = 256
+# NumPy calls on fewer rows are too short for threads to share the GIL.
+_LEAST_ROWS_FOR_THREADS = 20_000
 
 
-def _on_threads(
-    runner: Runner, spans: Iterator[tuple[int, int]], replications: int, threads: int, progress: Report
-) -> Iterator[Block]:
-    stopped = threading.Event()
-    done = 0.0
+class Case:
+    """One policy on one problem, checked and ready."""
 
-    def run(first: int, count: int) -> Block:
-        reported = 0.0
+    def __init__(self, problem: Simulable, policy: Any, settings: Settings) -> None:
+        self.parts = (problem, policy, settings)
+        self.runner: Runner = problem.runner(policy, settings)
 
-        def report(fraction: float) -> None:
-            nonlocal done, reported
-            if stopped.is_set():
-                raise CancelledError
-            done += (fraction - reported) * count / replications
+
+class Job(NamedTuple):
+    case: Case
+    first: int
+    size: int
+
+
+# A policy's forbidden decision ends its own case, not the others.
+Outcome: TypeAlias = Block | DecisionError
+Finished: TypeAlias = list[tuple[int, Outcome]]
+
+
+def jobs_of(case: Case, first: int, count: int) -> list[Job]:
+    size, end = case.runner.block_size, first + count
+    return [Job(case, start, min(size, end - start)) for start in range(first, end, size)]
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where blocks run. Without an executor they use up to `threads` threads of this process."""
+
+    threads: int
+    executor: Any = None
+    in_flight: int | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.executor is None or hasattr(self.executor, "submit")):
+            raise TypeError(f"executor must be a concurrent.futures.Executor or a Dask Client, not {self.executor!r}")
+
+    @contextlib.contextmanager
+    def run(self, jobs: Sequence[Job], progress: Report) -> Iterator[Iterator[Finished]]:
+        """The jobs' outcomes with their places in `jobs`, in batches as they finish. Leaving stops the rest."""
+        tally = _Tally(sum(job.size for job in jobs), progress)
+        with contextlib.ExitStack() as stack:
+            if self.executor is not None:
+                executor, limit = self._remote()
+                pack = _Packer()
+                batches = _dispatch(jobs, lambda part: executor.submit(_run_packed, pack(part)), limit, tally, True)
+            elif self._worth_a_pool(jobs):
+                pool = stack.enter_context(ThreadPoolExecutor(self.threads))
+                stack.callback(tally.stopped.set)
+                batches = _dispatch(
+                    jobs, lambda part: pool.submit(_run_task, part, 1, tally), self._limit, tally, False
+                )
+            else:
+                batches = _inline(jobs, self.threads, tally)
+            yield stack.enter_context(contextlib.closing(batches))
+
+    def _worth_a_pool(self, jobs: Sequence[Job]) -> bool:
+        if self.threads == 1 or len(jobs) < 2:
+            return False
+        if jobs[0].case.runner.native:
+            # The blocks of one large case share out their own work.
+            return len(jobs) >= 4 * self.threads and jobs[0].case is not jobs[-1].case
+        return max(job.size for job in jobs) >= _LEAST_ROWS_FOR_THREADS
+
+    def _limit(self) -> int:
+        return self.in_flight or 2 * self.threads
+
+    def _remote(self) -> tuple[Executor, Callable[[], int]]:
+        client = self.executor
+        if not hasattr(client, "get_executor"):
+            return client, self._limit
+
+        @functools.lru_cache(maxsize=1)
+        def twice_the_workers(_period: int) -> int:
+            return 2 * max(sum(client.nthreads().values()), 1)
+
+        # A cluster can grow while the work runs.
+        return client.get_executor(pure=False), lambda: self.in_flight or twice_the_workers(int(time.monotonic() / 2))
+
+
+class _Tally:
+    """The share of the replications that is done. Any thread may add to it; only the caller's reports it."""
+
+    def __init__(self, replications: int, progress: Report) -> None:
+        self.stopped = threading.Event()
+        self._replications = replications
+        self._done = 0.0
+        self._progress = progress
+        self._caller = threading.get_ident()
+
+    def add(self, replications: float) -> None:
+        if self.stopped.is_set():
+            raise CancelledError
+        self._done += replications
+        if threading.get_ident() == self._caller:
+            self._progress(self._done / self._replications)
+
+
+def _run_job(job: Job, threads: int, tally: _Tally | None) -> Outcome:
+    reported = 0.0
+
+    def report(fraction: float) -> None:
+        nonlocal reported
+        if tally:
+            tally.add((fraction - reported) * job.size)
             reported = fraction
 
-        return runner.run(first, count, 1, report)
-
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            pending: deque[Future[Block]] = deque()
-            while True:
-                pending.extend(pool.submit(run, *span) for span in itertools.islice(spans, 2 * threads - len(pending)))
-                if not pending:
-                    return
-                if wait([pending[0]], timeout=0.05).done:
-                    yield pending.popleft().result()
-                progress(done)
-        finally:
-            stopped.set()
+    try:
+        return job.case.runner.run(job.first, job.size, threads, report)
+    except DecisionError as error:
+        return error.with_traceback(None)
+    finally:
+        report(1)
 
 
-def merged(blocks: Iterable[Block]) -> Block:
-    """Join blocks in order. Curves are folded as they come, so memory does not grow with blocks times steps."""
-    measures: dict[str, list[Array]] = {}
-    paths: dict[str, list[Array]] = {}
-    curves: dict[str, Moments] = {}
-    count = 0
-    for block in blocks:
-        added = len(block.measures["total"])
-        for name, curve in block.curves.items():
-            curves[name] = _pooled(curves[name], count, curve, added) if count else curve
-        for name, values in block.measures.items():
-            measures.setdefault(name, []).append(values)
-        for name, values in block.paths.items():
-            paths.setdefault(name, []).append(values)
-        count += added
-    return Block(
-        {name: np.concatenate(parts) for name, parts in measures.items()},
-        curves,
-        {name: _stacked(parts) for name, parts in paths.items()},
-    )
+def _run_task(jobs: Iterable[Job], threads: int, tally: _Tally | None) -> list[Outcome]:
+    """The outcomes of the first jobs: at least one, and as many as fit in a task's time."""
+    deadline = time.monotonic() + _TASK_SECONDS
+    outcomes = []
+    for job in jobs:
+        outcomes.append(_run_job(job, threads, tally))
+        if time.monotonic() > deadline or isinstance(outcomes[-1], DecisionError):
+            break
+    return outcomes
 
 
-def _pooled(first: Moments, first_count: int, second: Moments, second_count: int) -> Moments:
-    """Chan, Golub and LeVeque's update. A curve that ended early stays at its last value."""
-    length = max(len(first.mean), len(second.mean))
-    mean, squares, other_mean, other_squares = (
-        values.take(np.arange(length), mode="clip")
-        for values in (first.mean, first.squares, second.mean, second.squares)
-    )
-    gap = other_mean - mean
-    share = second_count / (first_count + second_count)
-    return Moments(mean + gap * share, squares + other_squares + gap**2 * first_count * share)
+def _inline(jobs: Sequence[Job], threads: int, tally: _Tally) -> Generator[Finished, None, None]:
+    place = 0
+    while place < len(jobs):
+        outcomes = _run_task(jobs[place : place + _MOST_JOBS_PER_TASK], threads, tally)
+        yield list(enumerate(outcomes, place))
+        place += len(outcomes)
 
 
-def _stacked(parts: list[Array]) -> Array:
-    """Paths that ended early are padded; `Runs` masks the padding."""
-    longest = max(parts, key=lambda part: part.shape[1])
-    if all(part.shape[1] == longest.shape[1] for part in parts):
-        return np.concatenate(parts) if parts[1:] else longest
-    padded = [np.zeros((len(part), *longest.shape[1:]), (part if part.size else longest).dtype) for part in parts]
-    for part, room in zip(parts, padded, strict=True):
-        if part.size:
-            room[:, : part.shape[1]] = part
-    return np.concatenate(padded)
+def _dispatch(
+    jobs: Sequence[Job],
+    submit: Callable[[list[Job]], Future[list[Outcome]]],
+    limit: Callable[[], int],
+    tally: _Tally,
+    remote: bool,
+) -> Generator[Finished, None, None]:
+    waiting = deque(range(len(jobs)))
+    running: dict[Future[list[Outcome]], list[int]] = {}
+    per_task = 1
+    try:
+        while waiting or running:
+            while waiting and len(running) < limit():
+                # Tasks shrink towards the end, so that the workers finish together.
+                places = [waiting.popleft() for _ in range(min(per_task, len(waiting) // limit() or 1))]
+                running[submit([jobs[place] for place in places])] = places
+            for future in wait(running, timeout=0.05, return_when=FIRST_COMPLETED).done:
+                places, outcomes = running.pop(future), future.result()
+                undone = places[len(outcomes) :]
+                waiting.extendleft(reversed(undone))
+                per_task = len(outcomes) if undone else min(max(per_task, 4 * len(places)), _MOST_JOBS_PER_TASK)
+                tally.add(sum(jobs[place].size for place in places[: len(outcomes)]) if remote else 0)
+                yield list(zip(places, outcomes, strict=False))
+            tally.add(0)
+    finally:
+        for future in running:
+            future.cancel()
+
+
+_Packed: TypeAlias = list[tuple[tuple[bytes, ...], int, int]]
+
+
+class _Packer:
+    """Jobs as bytes. cloudpickle carries lambdas, and each problem, policy and setting is pickled once."""
+
+    def __init__(self) -> None:
+        self._pickled: dict[int, bytes] = {}
+
+    def __call__(self, jobs: Sequence[Job]) -> _Packed:
+        import cloudpickle
+
+        for job in jobs:
+            for part in job.case.parts:
+                if id(part) not in self._pickled:
+                    self._pickled[id(part)] = cloudpickle.dumps(part)
+        return [(tuple(self._pickled[id(part)] for part in job.case.parts), job.first, job.size) for job in jobs]
+
+
+def _run_packed(packed: _Packed) -> list[Outcome]:
+    unpickled = functools.cache(pickle.loads)
+    case = functools.cache(lambda parts: Case(*map(unpickled, parts)))
+    return _run_task((Job(case(parts), first, size) for parts, first, size in packed), 1, None)

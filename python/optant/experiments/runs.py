@@ -7,21 +7,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from optant.experiments.estimates import Curve, Estimate
+from optant.experiments.objectives import CVaR, Objective, Quantile, as_objective
+from optant.experiments.results import Result, Summary
 from optant.model.blocks import Block
 from optant.support.checks import on_offer
 from optant.support.types import Array, Floats, Integers
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Runs:
+class Runs(Result):
     """Replications of one policy.
 
     Attributes:
-        measures: Arrays (replications,): "total"; for bandits "regret" and "opportunity_cost"; for a problem with
-            `done`, "length", the number of steps taken.
+        measures: Arrays (replications,): "total"; for bandits "regret" and "opportunity_cost"; for a `Problem`
+            "final", the last step's reward plus `final`, and with `done` "length", the number of steps taken.
         curves: The mean running "total" and, for bandits, "regret", at up to 1,000 steps.
         paths: Arrays (replications, steps, ...) of the recorded names, masked after a replication's end.
         seed: The seed that gives these runs again.
@@ -81,15 +84,42 @@ class Runs:
         """Student's interval for the expected total."""
         return self._total_estimate.interval(level)
 
+    def quantile(self, level: float, measure: str = "total") -> Estimate:
+        """The value that a share `level` of replications does not exceed."""
+        return self.estimate(Quantile(level, measure))
+
+    def cvar(self, share: float, measure: str = "total") -> Estimate:
+        """The mean of the worst `share` of replications: the lowest rewards, or the highest costs."""
+        return self.estimate(CVaR(share, measure))
+
+    def estimate(self, objective: str | Objective = "total") -> Estimate:
+        """The mean of the named measure, or a `Quantile` or `CVaR`, with its standard error."""
+        return Estimate.of(as_objective(objective).scores(self))
+
     def measure(self, name: str) -> Array:
-        if name not in self.measures:
-            raise ValueError(f"These runs have no measure {name!r}. {on_offer(name, self.measures)}")
-        return self.measures[name]
+        """A measure's value in each replication."""
+        return self.measures[self._known(name)]
+
+    def higher_is_better(self, measure: str) -> bool:
+        return self.maximize and self._known(measure) in ("total", "final")
 
     def label(self, measure: str) -> str:
         """A measure's name for people."""
-        total = "total reward" if self.maximize else "total cost"
-        return total if measure == "total" else measure.replace("_", " ")
+        name = self._known(measure)
+        return (
+            f"{name} {'reward' if self.maximize else 'cost'}" if name in ("total", "final") else name.replace("_", " ")
+        )
+
+    def table(self, level: float = 0.95) -> "pd.DataFrame":
+        """A row per measure: its mean with an interval, and its quantiles over replications."""
+        import pandas as pd
+
+        rows = {
+            self.label(name): self.estimate(name).row(level)
+            | dict(zip(("5%", "median", "95%"), np.quantile(values, [0.05, 0.5, 0.95]), strict=True))
+            for name, values in self.measures.items()
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("measure")
 
     def plot(self) -> "Figure":
         """The mean running total (for bandits, regret) with its 95% band, and the spread of the totals."""
@@ -97,13 +127,23 @@ class Runs:
 
         return plot_runs(self)
 
+    def summary(self) -> Summary:
+        facts = {"replications": f"{self.replications:,}", "seed": str(self.seed)}
+        return Summary(
+            "Simulation", f"Mean {self.label('total')}: {self._total_estimate}", facts, self.table().reset_index()
+        )
+
+    def _known(self, name: str) -> str:
+        # A bandit's final reward is that of the arm it recommends, which its opportunity cost measures.
+        if name == "final" and "opportunity_cost" in self.measures:
+            return "opportunity_cost"
+        if name not in self.measures:
+            raise ValueError(f"These runs have no measure {name!r}. {on_offer(name, self.measures)}")
+        return name
+
     @functools.cached_property
     def _total_estimate(self) -> Estimate:
-        return Estimate.of(self.total)
-
-    def __repr__(self) -> str:
-        means = ", ".join(f"{self.label(name)} {Estimate.of(values)}" for name, values in self.measures.items())
-        return f"Runs({means}; replications={self.replications}, seed={self.seed})"
+        return self.estimate()
 
 
 def _masked_after(path: Array, lengths: Integers) -> Array:

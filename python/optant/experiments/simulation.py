@@ -1,18 +1,19 @@
 """`simulate` and `compare`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from optant.experiments.comparison import Comparison
-from optant.experiments.execution import run_replications
+from optant.experiments.execution import Case, Workers, jobs_of
+from optant.experiments.merging import run_cases
 from optant.experiments.runs import Runs
-from optant.model.blocks import Runner, Settings, Simulable
+from optant.model.blocks import Settings, Simulable
 from optant.support.checks import whole_number
 from optant.support.memory import physical_memory
-from optant.support.progress import Progress, Report, part_of
+from optant.support.progress import Progress
 from optant.support.seeds import MAX_COUNT, resolve_seed
 from optant.support.threads import thread_count
 
@@ -39,9 +40,7 @@ def simulate(
         n_jobs: Threads; -1 is every core.
     """
     settings = read_settings(problem, seed, horizon, replay, record)
-    runner = problem.runner(policy, settings)
-    with Progress("Simulating") as progress:
-        return _run(problem, runner, settings, replications, n_jobs, progress)
+    return _run([Case(problem, policy, settings)], replications, n_jobs, "Simulating")[0]
 
 
 def compare(
@@ -60,18 +59,15 @@ def compare(
     Replication i of every policy meets the same luck, so differences are paired, and often far more precise than
     the means themselves. The first policy is the baseline.
     """
+    check_named(policies)
+    settings = read_settings(problem, seed, horizon, replay, record)
+    cases = [Case(problem, policy, settings) for policy in policies.values()]
+    return Comparison(dict(zip(policies, _run(cases, replications, n_jobs, "Comparing"), strict=True)))
+
+
+def check_named(policies: object) -> None:
     if not isinstance(policies, Mapping) or not policies:
         raise TypeError(f"policies must be a dict from names to policies, with at least one, not {policies!r}")
-    settings = read_settings(problem, seed, horizon, replay, record)
-    runners = {name: problem.runner(policy, settings) for name, policy in policies.items()}
-    share = 1 / len(runners)
-    with Progress("Comparing") as progress:
-        return Comparison(
-            {
-                name: _run(problem, runner, settings, replications, n_jobs, part_of(progress, place * share, share))
-                for place, (name, runner) in enumerate(runners.items())
-            }
-        )
 
 
 def read_settings(
@@ -93,16 +89,22 @@ def read_settings(
     )
 
 
-def _run(
-    problem: Simulable, runner: Runner, settings: Settings, replications: int, n_jobs: int, progress: Report
-) -> Runs:
+def read_replications(replications: int, cases: Sequence[Case]) -> int:
+    """The count, if the results of that many replications of each case fit in memory."""
     count = whole_number("replications", replications, 1, MAX_COUNT)
-    # Paths of episodes that may end early have no known length. Blocks and their merger are both held for a moment.
-    steps = 1 if getattr(problem, "done", None) else int(runner.steps[-1])
-    if (needed := 16 * count * (3 + steps * len(settings.record))) > physical_memory():
+    problem, _, settings = cases[0].parts
+    # Episodes that may end early have paths of no known length. Paths are held twice while their blocks are joined.
+    steps = len(cases) if getattr(problem, "done", None) else sum(int(case.runner.steps[-1]) for case in cases)
+    if (needed := 8 * count * (3 * len(cases) + 2 * steps * len(settings.record))) > physical_memory():
         raise ValueError(
-            f"{count:,} replications would need {needed / 1e9:,.0f} GB for their results, which is more than this "
-            f"machine has: run fewer{', or record less' if settings.record else ''}"
+            f"{count * len(cases):,} replications would need {needed / 1e9:,.0f} GB for their results, which is more "
+            f"than this machine has: run fewer{', or record less' if settings.record else ''}"
         )
-    block = run_replications(runner, count, thread_count(n_jobs), progress)
-    return Runs.from_block(block, runner.steps, settings.seed, problem.maximize)
+    return count
+
+
+def _run(cases: Sequence[Case], replications: int, n_jobs: int, description: str) -> list[Runs]:
+    count, workers = read_replications(replications, cases), Workers(thread_count(n_jobs))
+    with Progress(description) as progress:
+        results = run_cases([jobs_of(case, 0, count) for case in cases], workers, progress, strict=True)
+    return [runs for runs in results if isinstance(runs, Runs)]

@@ -52,6 +52,10 @@ class Runner(Protocol):
         """Replications a block. It must not depend on threads or on the number of replications."""
 
     @property
+    def least_block(self) -> int:
+        """The fewest replications that are worth a block of their own."""
+
+    @property
     def steps(self) -> Integers:
         """The number of steps taken at each checkpoint of the curves."""
 

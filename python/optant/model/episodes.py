@@ -30,6 +30,7 @@ STEP_CAP = 100_000
 class EpisodeRunner:
     # NumPy calls on fewer rows are too short for two threads to share the GIL.
     block_size = 100_000
+    least_block = 1000
     native = False
 
     def __init__(self, problem: "Problem", policy: Any, settings: Settings) -> None:
@@ -69,6 +70,12 @@ class EpisodeRunner:
         observable = [*problem.decision, *self.signs, *map(following, problem.state), *problem.dynamics.observed]
         return self.policy.actor([*problem.state, *constants], constants, observable)
 
+    def with_generator(self, actor: Actor, values: dict[str, Any], method: str, first: int) -> dict[str, Any]:
+        """The values, with the `rng` for one of the policy's methods if it names one."""
+        if "rng" in actor.names:
+            values["rng"] = keyed_generator(key_for(self.settings.seed, f"policy {method}"), first, values["t"])
+        return values
+
     def run(self, first: int, count: int, threads: int, progress: Report) -> Block:
         # What NumPy would warn of is either harmless or raised by the checks.
         with np.errstate(all="ignore"):
@@ -87,6 +94,7 @@ class _Episodes:
         self._actor = runner.new_actor()
         self._successors = {name: following(name) for name in runner.problem.state}
         self._total = np.zeros(rows)
+        self._last = np.zeros(rows)  # the latest step's reward, and `final` once it is paid
         self._lengths = np.zeros(rows, np.int64)
         self._alive: Array | None = None  # None while all are
 
@@ -116,7 +124,8 @@ class _Episodes:
 
         means, squares = np.array([*curve, moments(self._total)]).T
         return Block(
-            {"total": self._total} | ({"length": self._lengths} if dynamics.done else {}),
+            {"total": self._total, "final": np.array(self._last)}
+            | ({"length": self._lengths} if dynamics.done else {}),
             {"total": Moments(means, squares)},
             {name: np.stack(path, axis=1) if path else np.zeros((self._rows, 0)) for name, path in paths.items()},
         )
@@ -139,6 +148,7 @@ class _Episodes:
             given |= {following(name): value for name, value in self._replayed_at(t + 1, self._problem.state).items()}
         reward = stepper.advance(values, given)
         self._pay(reward if self._alive is None else np.where(self._alive, reward, 0), t)
+        self._last = reward if self._alive is None else np.where(self._alive, reward, self._last)
         if actor.learns or runner.settings.record:
             values |= {name: sign * reward for name, sign in runner.signs.items()}
         if actor.learns:
@@ -155,7 +165,9 @@ class _Episodes:
         ending = alive if steps == runner.horizon else alive & (False if ended is None else ended)
         if ending.any():
             if final is not None:
-                self._pay(self._stepper.amount(final, values, due=ending), steps)
+                amount = self._stepper.amount(final, values, due=ending)
+                self._pay(amount, steps)
+                self._last = self._last + amount
             self._alive = alive = alive & ~ending
         if last and alive.any() and self._problem.discount == 1:
             raise ValueError(f"an episode was not done after {STEP_CAP:,} steps: give a horizon, or check `done`")
@@ -182,10 +194,7 @@ class _Episodes:
         }
 
     def _with_generator(self, values: dict[str, Any], method: str) -> dict[str, Any]:
-        if "rng" in self._actor.names:
-            key = key_for(self._runner.settings.seed, f"policy {method}")
-            values["rng"] = keyed_generator(key, self._first, values["t"])
-        return values
+        return self._runner.with_generator(self._actor, values, method, self._first)
 
 
 def open_length(problem: "Problem") -> int:

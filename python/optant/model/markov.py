@@ -1,6 +1,7 @@
 """A state variable that moves by a transition matrix."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -63,6 +64,9 @@ class Markov:
         """Row i's cumulative chances plus i, so that one search serves all rows."""
         sums = np.minimum(self._packed_rows[1].cumsum(axis=1), 1)
         return np.asarray(sums + np.arange(len(sums))[:, None]).ravel()
+
+    def saved_state(self) -> dict[str, Any]:
+        return {"matrix": self.matrix}
 
     def __repr__(self) -> str:
         return f"Markov({len(self.matrix)} points)"

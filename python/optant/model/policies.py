@@ -127,6 +127,7 @@ class Actor:
 
     names: set[str]
     learns = False
+    observes: tuple[str, ...] = ()
 
     def __init__(
         self, policy: Policy, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()
@@ -141,7 +142,8 @@ class Actor:
             if hasattr(fresh, method) and (method != "observe" or extra)
         }
         self.names = {name for method in self._methods.values() for name in method.names}
-        self.learns = "observe" in self._methods
+        if "observe" in self._methods:
+            self.learns, self.observes = True, self._methods["observe"].names
 
     def start(self, values: Values, rows: int) -> None:
         if "start" in self._methods:

@@ -33,6 +33,7 @@ class Distribution(ABC):
     """Something to draw from. `shape` is the shape of one draw."""
 
     shape: tuple[int, ...]
+    numeric = True
 
     @abstractmethod
     def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
@@ -49,6 +50,7 @@ class Outcomes(Distribution):
         self.values = values
         self.chances = chances / chances.sum()
         self.shape = values.shape[1:]
+        self.numeric = values.dtype.kind in "biuf"
         self._table = Table(self.chances)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -189,6 +191,30 @@ def describe(source: Any) -> str:
         return str(source)
     arguments = [*map(str, source.args), *(f"{name}={value}" for name, value in source.kwds.items())]
     return f"{source.dist.name}({', '.join(arguments)})"
+
+
+def as_data(source: Any) -> Any:
+    """One of SciPy's own univariate distributions as its name and parameters. Anything else stays as it is."""
+    if not hasattr(source, "dist") or not _is_named_in_scipy(source.dist):
+        return source
+    return {"family": source.dist.name, "args": source.args, "kwds": source.kwds}
+
+
+def _is_named_in_scipy(family: Any) -> bool:
+    from scipy import stats
+
+    return type(getattr(stats, family.name, None)) is type(family)
+
+
+def from_data(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    from scipy import stats
+
+    family = getattr(stats, data["family"])
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        raise ValueError(f"{data['family']!r} is not a distribution")
+    return family(*data["args"], **data["kwds"])
 
 
 @functools.cache

@@ -107,12 +107,14 @@ class Real(Space):
     """The numbers from `low` to `high`; an array of them if `shape` is given.
 
     `points` is the grid for `solve`: a count of evenly spaced points, or the points themselves in rising order.
+    With `log`, both `tune` and a count of points spread evenly over the logarithms.
     """
 
     low: float
     high: float
     points: int | ArrayLike | None = None
     shape: tuple[int, ...] = ()
+    log: bool = False
     continuous = True
 
     def __post_init__(self) -> None:
@@ -121,6 +123,8 @@ class Real(Space):
             object.__setattr__(self, name, edge if edge in (-math.inf, math.inf) else real_number(name, edge))
         if not self.low < self.high:
             raise ValueError(f"low must be below high, but they are {self.low} and {self.high}")
+        if self.log and self.low <= 0:
+            raise ValueError(f"a log scale needs low above 0, not {self.low}")
         object.__setattr__(self, "shape", _read_shape(self.shape))
         if self.points is not None:
             object.__setattr__(self, "points", self._read_points(self.points))
@@ -143,7 +147,8 @@ class Real(Space):
 
     @cached_property
     def grid(self) -> Array:
-        return np.linspace(self.low, self.high, self.points) if isinstance(self.points, int) else np.array(self.points)
+        spread = np.geomspace if self.log else np.linspace
+        return spread(self.low, self.high, self.points) if isinstance(self.points, int) else np.array(self.points)
 
     def misfits(self, values: Array) -> Array | None:
         return _if_any(~np.isfinite(values)) if values.dtype.kind in "biuf" else np.ones(values.shape, bool)
@@ -155,7 +160,7 @@ class Real(Space):
         if values.dtype.kind not in "biuf":
             return np.full(values.shape, np.nan)
         last = len(self.grid) - 1
-        if isinstance(self.points, int):
+        if isinstance(self.points, int) and not self.log:
             positions = np.clip((self.cast(values) - self.low) * (last / (self.high - self.low)), 0, last)
         else:
             positions = np.interp(values, self.grid, np.arange(last + 1.0))
@@ -175,7 +180,8 @@ class Real(Space):
 
     def __repr__(self) -> str:
         points = f", points={self.points}" if isinstance(self.points, int) else ", points=[...]" if self.points else ""
-        return f"Real({self.low:g}, {self.high:g}{points}{f', shape={self.shape}' if self.shape else ''})"
+        rest = (f", shape={self.shape}" if self.shape else "") + (", log=True" if self.log else "")
+        return f"Real({self.low:g}, {self.high:g}{points}{rest})"
 
 
 @dataclass(frozen=True, init=False)

@@ -1,6 +1,7 @@
 """The look that all plots share."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,15 +14,18 @@ _DASHES = ("-", "--", "-.", ":")
 
 
 def new_figure(panels: int = 1, height: float = 4.0) -> tuple[Figure, list[Axes]]:
-    """A row of panels, in a pyplot figure so that `plt.show()` and notebooks display it."""
+    """Panels, three to a row, in a pyplot figure so that `plt.show()` and notebooks display it."""
     import matplotlib.pyplot as plt
 
-    figure, grid = plt.subplots(1, panels, figsize=(1.5 + 4.75 * panels, height), layout="constrained", squeeze=False)
-    for axes in grid[0]:
+    columns = 2 if panels == 4 else min(panels, 3)
+    rows = math.ceil(panels / columns)
+    figure = plt.figure(figsize=(3 + 3.8 * columns, height * rows), layout="constrained")
+    all_axes = [figure.add_subplot(rows, columns, place + 1) for place in range(panels)]
+    for axes in all_axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="0.92")
         axes.set_axisbelow(True)
-    return figure, list(grid[0])
+    return figure, all_axes
 
 
 def line_styles() -> Iterator[dict[str, Any]]:

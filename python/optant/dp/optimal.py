@@ -1,0 +1,119 @@
+"""The policy of a solution."""
+
+import functools
+import math
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optant.dp.cells import NoisePoints
+from optant.dp.gridded import Gridded
+from optant.dp.lookahead import Lookahead
+from optant.dp.mesh import as_rows, grid_mesh, grid_shape
+from optant.dp.states import alone, as_batch, axis_positions
+from optant.model.policies import Actor, Policy, single
+from optant.model.problem import Problem
+from optant.model.quantities import Values
+from optant.model.spaces import SLACK
+from optant.support.checks import on_offer, whole_number
+from optant.support.types import Array
+
+if TYPE_CHECKING:
+    from optant.dp.solution import Solution
+
+
+class OptimalPolicy(Policy):
+    """Looks one step ahead from the actual state, on the solution's interpolated values.
+
+    For a `Real` decision it tries the grid, and the edges of the feasible interval.
+    """
+
+    reattaches = "problem"
+
+    def __init__(self, solution: "Solution") -> None:
+        self._solution = solution
+        self._tries_edges = solution.constrained and any(space.continuous for space in solution.decision.values())
+        self.by_table = not self._tries_edges and not any(space.continuous for space in solution.state.values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OptimalPolicy, (self._solution,)
+
+    def saved_state(self) -> dict[str, Any]:
+        return {"solution": self._solution}
+
+    def reattached(self, problem: Problem) -> "OptimalPolicy":
+        return self._solution.reattached(problem).policy
+
+    def act(self, **values: Any) -> Any:
+        """The decision for a state, or for arrays of states. With a horizon, give the step `t` too."""
+        if self._solution.horizon is not None and "t" not in values:
+            raise ValueError("this problem has a horizon, so act needs the step: t=0 is the first")
+        t = whole_number("t", values.pop("t", 0), low=0)
+        batch, shape = as_batch(self._solution.state, values)
+        decisions = self.decide(batch, math.prod(shape), t)
+        return alone({name: d.reshape(*shape, *d.shape[1:]) if shape else single(d) for name, d in decisions.items()})
+
+    def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> Actor:
+        offered = [name for name in offered if name not in constants]
+        for name in self._solution.state:
+            if name not in offered:
+                raise ValueError(f"this policy was solved with the state {name!r}. {on_offer(name, offered)}")
+        return _OptimalActor(self, list(self._solution.state))
+
+    def decide(self, state: Mapping[str, Array], rows: int, t: int) -> dict[str, Array]:
+        solution, horizon = self._solution, self._solution.horizon
+        if horizon is not None and t >= horizon:
+            raise ValueError(f"this policy was solved for {horizon} steps, so it has no decision at t={t}")
+        choices = self._looked_up(state, rows, solution.choices if horizon is None else solution.choices[t, ...])
+        decisions = self.decisions_at(choices)
+        if (others := np.flatnonzero(choices < 0)).size:
+            next_values = solution.values if horizon is None else solution.values[t + 1, ...]
+            found = self.lookahead.decide(
+                {name: part[others] for name, part in state.items()}, len(others), t, next_values
+            )
+            for name, part in found.items():
+                decisions[name][others] = part
+        return decisions
+
+    def decisions_at(self, choices: Array) -> dict[str, Array]:
+        return {name: grid.take(choices, axis=0) for name, grid in self._decision_grid.items()}
+
+    @functools.cached_property
+    def lookahead(self) -> Lookahead:
+        problem = self._solution.needed_problem("to look ahead from this state")
+        return Lookahead(Gridded(problem, NoisePoints(self._solution.noise_points, problem.noise)))
+
+    @functools.cached_property
+    def _decision_grid(self) -> dict[str, Array]:
+        spaces = self._solution.decision
+        return {name: as_rows(array, grid_shape(spaces)) for name, array in grid_mesh(spaces).arrays.items()}
+
+    def _looked_up(self, state: Mapping[str, Array], rows: int, table: Array) -> Array:
+        """At a grid point, looking ahead gives what the solver stored. Elsewhere this is -1."""
+        if self._tries_edges:
+            return np.full(rows, -1)
+        places, elsewhere = np.zeros(rows), np.zeros(rows, bool)
+        for name, space in self._solution.state.items():
+            if (beyond := space.off_grid(state[name])) is not None:
+                elsewhere |= beyond.reshape(rows, -1).any(axis=1)
+            for positions in axis_positions({name: space}, state):
+                nearest = np.rint(positions) if space.continuous else positions
+                if space.continuous:
+                    elsewhere |= np.abs(positions - nearest) > SLACK
+                places = places * (space.size or 1) + nearest
+        return np.where(elsewhere, -1, table.take(places.astype(np.intp)))
+
+    def __repr__(self) -> str:
+        return f"OptimalPolicy(state={list(self._solution.state)})"
+
+
+class _OptimalActor(Actor):
+    def __init__(self, policy: OptimalPolicy, state: list[str]) -> None:
+        self._policy = policy
+        self._methods = {}
+        self.names = set(state)
+        self._state = state
+
+    def decide(self, values: Values, rows: int) -> Any:
+        return self._policy.decide({name: values[name] for name in self._state}, rows, values["t"])

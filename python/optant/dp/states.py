@@ -1,0 +1,46 @@
+"""States and decisions as users give and get them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from optant.model.spaces import Space
+from optant.support.checks import on_offer
+from optant.support.types import Array, Floats
+
+
+def alone(decisions: dict[str, Any]) -> Any:
+    return decisions if len(decisions) > 1 else next(iter(decisions.values()))
+
+
+def axis_positions(spaces: Mapping[str, Space], batch: Mapping[str, Array]) -> list[Floats]:
+    """Each component's positions on its grid axis."""
+    return [
+        column
+        for name, space in spaces.items()
+        for column in space.positions(batch[name]).reshape(-1, math.prod(space.shape)).T
+    ]
+
+
+def as_batch(spaces: Mapping[str, Space], given: Mapping[str, Any]) -> tuple[dict[str, Array], tuple[int, ...]]:
+    """A user's states as arrays (rows, *shape), and the shape that they broadcast to."""
+    for name in given:
+        if name not in spaces:
+            raise ValueError(f"{name!r} is no state variable. {on_offer(name, spaces)}")
+    arrays = {}
+    for name, space in spaces.items():
+        if name not in given:
+            raise ValueError(f"the state variable {name!r} is missing")
+        array = space.as_array(given[name])
+        if array.shape[array.ndim - len(space.shape) :] != space.shape or space.misfits(array) is not None:
+            raise ValueError(f"{name}={given[name]!r} cannot be a value of {space}")
+        arrays[name] = space.cast(array)
+    shape = np.broadcast_shapes(
+        *(array.shape[: array.ndim - len(spaces[name].shape)] for name, array in arrays.items())
+    )
+    return {
+        name: np.broadcast_to(array, shape + spaces[name].shape).reshape(-1, *spaces[name].shape)
+        for name, array in arrays.items()
+    }, shape

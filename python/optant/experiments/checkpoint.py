@@ -1,0 +1,152 @@
+"""A sweep's finished blocks, in an SQLite file: a kill at any moment leaves whole blocks only."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from optant.experiments.execution import Outcome
+from optant.model.blocks import Block, Moments
+from optant.model.stepping import DecisionError
+from optant.support.types import Array
+
+FORMAT_VERSION = 1
+_APPLICATION = 0x4F50544E  # "OPTN"
+# SQLite holds at most a gigabyte in a cell.
+_PIECE_BYTES = 2**28
+
+
+class Checkpoint:
+    """Open, and locked against other sweeps, inside a `with`. Nothing is written before `begin`."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+
+    def __enter__(self) -> Self:
+        try:
+            self._database = sqlite3.connect(self.path, timeout=1, isolation_level=None)
+        except sqlite3.Error as error:
+            raise ValueError(
+                f"cannot open the checkpoint {self.path}: it must be a file in a folder that exists"
+            ) from error
+        try:
+            self.description = self._open()
+        except BaseException:
+            self._database.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def begin(self, description: dict[str, Any]) -> None:
+        """Start a new file, or raise if the file belongs to another sweep."""
+        described = json.loads(text := json.dumps(description))
+        if self.description is None:
+            with self._database:
+                self._database.execute("BEGIN")
+                self._database.execute(f"PRAGMA application_id = {_APPLICATION}")
+                self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                self._database.execute("CREATE TABLE sweep (description TEXT)")
+                self._database.execute(
+                    "CREATE TABLE blocks (cell, first, piece, layout, data, UNIQUE (cell, first, piece))"
+                )
+                self._database.execute("INSERT INTO sweep VALUES (?)", (text,))
+            return
+        for part, value in described.items():
+            if json.dumps(value) != json.dumps(stored := self.description.get(part)):
+                sizes = f" ({stored} then, {value} now)" if len(f"{stored}{value}") < 200 else ""
+                raise self.changed(f"its {part} changed{sizes}")
+
+    def changed(self, how: str) -> ValueError:
+        return ValueError(
+            f"the checkpoint {self.path} belongs to another sweep: {how}. Nothing was overwritten. "
+            "Undo the change, or give a new checkpoint."
+        )
+
+    def finished(self) -> Iterator[tuple[int, int]]:
+        """The cell and the first replication of each stored block."""
+        return iter(self._database.execute("SELECT cell, first FROM blocks WHERE piece = 0").fetchall())
+
+    def read(self, cell: int, first: int) -> Outcome:
+        query = "SELECT layout, data FROM blocks WHERE cell = ? AND first = ? ORDER BY piece"
+        pieces = self._database.execute(query, (cell, first)).fetchall()
+        return _decoded(pieces[0][0], b"".join(data for _, data in pieces))
+
+    def holds(self, cell: int, first: int, outcome: Outcome) -> bool:
+        """Whether the stored block has the same bits."""
+        stored = self.read(cell, first)
+        if isinstance(stored, DecisionError) and isinstance(outcome, DecisionError):
+            return True
+        return _encoded(stored) == _encoded(outcome)
+
+    def write(self, blocks: Iterable[tuple[int, int, Outcome]]) -> None:
+        try:
+            with self._database:
+                self._database.execute("BEGIN")
+                for cell, first, outcome in blocks:
+                    layout, data = _encoded(outcome)
+                    for piece, start in enumerate(range(0, len(data) or 1, _PIECE_BYTES)):
+                        row = (cell, first, piece, layout, data[start : start + _PIECE_BYTES])
+                        self._database.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)", row)
+        except sqlite3.OperationalError as error:
+            raise OSError(f"cannot write the checkpoint {self.path}: {error}. Its earlier blocks are whole.") from error
+
+    def _open(self) -> dict[str, Any] | None:
+        try:
+            self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
+            self._database.execute("BEGIN EXCLUSIVE")
+            self._database.execute("ROLLBACK")
+            application, version, tables = (
+                self._database.execute(query).fetchone()[0]
+                for query in ("PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master")
+            )
+        except sqlite3.DatabaseError as error:
+            busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+            reason = "another sweep is using it" if busy else f"it is damaged, or no checkpoint ({error})"
+            raise ValueError(f"cannot use the checkpoint {self.path}: {reason}") from error
+        if not application and not tables and not self.path.stat().st_size:
+            return None
+        if application != _APPLICATION:
+            raise ValueError(f"cannot use the checkpoint {self.path}: the file holds something else")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"the checkpoint {self.path} has format {version}, from a newer optant: upgrade to resume it"
+            )
+        description: dict[str, Any] = json.loads(self._database.execute("SELECT description FROM sweep").fetchone()[0])
+        return description
+
+
+def _encoded(outcome: Outcome) -> tuple[str, bytes]:
+    """A JSON list of the arrays, or the error's text; and the arrays' bytes one after another."""
+    if isinstance(outcome, DecisionError):
+        return json.dumps(str(outcome)), b""
+    kinds = {
+        "measures": outcome.measures,
+        "means": {name: curve.mean for name, curve in outcome.curves.items()},
+        "squares": {name: curve.squares for name, curve in outcome.curves.items()},
+        "paths": outcome.paths,
+    }
+    arrays = [(kind, name, array) for kind, named in kinds.items() for name, array in named.items()]
+    for _, name, array in arrays:
+        if array.dtype.hasobject:
+            raise TypeError(f"a checkpoint cannot hold the path of {name!r}, whose values are neither numbers nor text")
+    layout = [(kind, name, array.dtype.str, array.shape) for kind, name, array in arrays]
+    return json.dumps(layout), b"".join(array.tobytes() for _, _, array in arrays)
+
+
+def _decoded(layout: str, data: bytes) -> Outcome:
+    listed = json.loads(layout)
+    if isinstance(listed, str):
+        return DecisionError(listed)
+    kinds: dict[str, dict[str, Array]] = {"measures": {}, "means": {}, "squares": {}, "paths": {}}
+    offset = 0
+    for kind, name, dtype, shape in listed:
+        kinds[kind][name] = array = np.frombuffer(data, dtype, int(np.prod(shape)), offset).reshape(shape).copy()
+        offset += array.nbytes
+    curves = {name: Moments(mean, kinds["squares"][name]) for name, mean in kinds["means"].items()}
+    return Block(kinds["measures"], curves, kinds["paths"])

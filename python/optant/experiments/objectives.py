@@ -1,0 +1,120 @@
+"""What a policy is judged by: the mean of a measure, a quantile of it, or the mean of its worst cases.
+
+Each gives a score per replication whose mean is the estimate. For a quantile or a tail mean, a score is the estimate
+plus that replication's influence on it. So standard errors and paired differences work alike for all three.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from optant.support.checks import real_number
+from optant.support.types import Array, Floats
+
+
+class Measured(Protocol):
+    def measure(self, name: str) -> Array: ...
+    def higher_is_better(self, measure: str) -> bool: ...
+    def label(self, measure: str) -> str: ...
+
+
+class Objective(ABC):
+    measure: str
+
+    @property
+    @abstractmethod
+    def least_replications(self) -> int:
+        """Fewer than this say too little to drop a policy."""
+
+    def scores(self, runs: Measured) -> Floats:
+        return self.of(runs.measure(self.measure), runs.higher_is_better(self.measure))
+
+    def merits(self, runs: Measured) -> Floats:
+        """The scores, signed so that higher is better."""
+        return self.scores(runs) if runs.higher_is_better(self.measure) else -self.scores(runs)
+
+    @abstractmethod
+    def of(self, values: Array, higher_is_better: bool) -> Floats: ...
+
+    @abstractmethod
+    def label(self, runs: Measured) -> str: ...
+
+
+@dataclass(frozen=True)
+class Mean(Objective):
+    measure: str = "total"
+    least_replications = 24
+
+    def of(self, values: Array, higher_is_better: bool) -> Floats:
+        return values.astype(float, copy=False)
+
+    def label(self, runs: Measured) -> str:
+        return f"mean {runs.label(self.measure)}"
+
+
+@dataclass(frozen=True)
+class Quantile(Objective):
+    """The value of a measure that a share `level` of replications does not exceed."""
+
+    level: float
+    measure: str = "total"
+
+    def __post_init__(self) -> None:
+        if not 0 < real_number("level", self.level) < 1:
+            raise ValueError(f"a quantile's level must lie between 0 and 1, not {self.level}")
+
+    @property
+    def least_replications(self) -> int:
+        return _enough_for(min(self.level, 1 - self.level))
+
+    def of(self, values: Array, higher_is_better: bool) -> Floats:
+        # The slope of the quantile function, across the order statistics that bound a 95% interval.
+        reach = 2 * math.sqrt(self.level * (1 - self.level) / len(values))
+        levels = np.clip([self.level - reach, self.level, self.level + reach], 0, 1)
+        low, quantile, high = np.quantile(values, levels)
+        below = values <= quantile
+        return np.asarray(quantile + (below.mean() - below) * (high - low) / (levels[2] - levels[0]))
+
+    def label(self, runs: Measured) -> str:
+        return f"{100 * self.level:g}% quantile of {runs.label(self.measure)}"
+
+
+@dataclass(frozen=True)
+class CVaR(Objective):
+    """The conditional value at risk: the mean of the worst `share` of replications, such as 0.05."""
+
+    share: float
+    measure: str = "total"
+
+    def __post_init__(self) -> None:
+        if not 0 < real_number("share", self.share) <= 0.5:
+            raise ValueError(f"share is the part that is worst, such as 0.05 and at most 0.5, not {self.share}")
+
+    @property
+    def least_replications(self) -> int:
+        return _enough_for(self.share)
+
+    def of(self, values: Array, higher_is_better: bool) -> Floats:
+        """Rockafellar and Uryasev's form, which is exact where the share splits a replication or a tie."""
+        sign = 1.0 if higher_is_better else -1.0
+        gains = sign * values
+        threshold = np.quantile(gains, self.share, method="inverted_cdf")
+        return np.asarray(sign * (threshold - np.maximum(threshold - gains, 0) / self.share))
+
+    def label(self, runs: Measured) -> str:
+        return f"mean of the worst {100 * self.share:g}% of {runs.label(self.measure)}"
+
+
+def as_objective(objective: str | Objective) -> Objective:
+    if isinstance(objective, str):
+        return Mean(objective)
+    if not isinstance(objective, Objective):
+        raise TypeError(f"expected a measure's name such as 'total', a Quantile or a CVaR, not {objective!r}")
+    return objective
+
+
+def _enough_for(tail: float) -> int:
+    return math.ceil(12 / tail)

@@ -1,0 +1,90 @@
+"""A result's summary as text and as HTML."""
+
+import base64
+import functools
+import io
+import math
+import os
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from optant.experiments.results import Summary
+from optant.io.atomic import replacing
+
+if TYPE_CHECKING:
+    import jinja2
+    from matplotlib.figure import Figure
+
+_ESTIMATES = ("mean", "stderr", "low", "high", "difference", "difference_low", "difference_high", "5%", "median", "95%")
+
+
+def as_text(summary: Summary, most_rows: int) -> str:
+    facts = ", ".join(f"{name} {value}" for name, value in summary.facts.items())
+    cells, more = _cells(summary.table, most_rows)
+    return "\n".join([f"{summary.title} ({facts})", summary.finding, cells.to_string(index=False), *more])
+
+
+def as_fragment(summary: Summary, most_rows: int) -> str:
+    return _render("summary.html", summary, most_rows)
+
+
+def write_report(summary: Summary, figure: "Figure", path: str | os.PathLike[str], title: str | None) -> None:
+    import matplotlib.pyplot as plt
+
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=160)
+    plt.close(figure)
+    encoded = base64.b64encode(picture.getvalue()).decode()
+    page = _render("report.html", summary, len(summary.table), title=title or summary.title, picture=encoded)
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _render(template: str, summary: Summary, most_rows: int, **values: Any) -> str:
+    cells, more = _cells(summary.table, most_rows)
+    numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in summary.table.dtypes]
+    page = _templates().get_template(template)
+    return page.render(
+        summary=summary, columns=cells.columns, rows=cells.to_numpy(), numeric=numeric, more=more, **values
+    )
+
+
+@functools.cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    return jinja2.Environment(loader=jinja2.PackageLoader("optant.experiments"), autoescape=True, trim_blocks=True)
+
+
+def _cells(table: pd.DataFrame, most_rows: int) -> tuple[pd.DataFrame, list[str]]:
+    """The first rows as text, and a line that counts the others."""
+    shown = table.head(most_rows)
+    decimals = _decimals(shown)
+
+    def text(column: str, value: Any) -> str:
+        if value is None or (isinstance(value, float) and math.isnan(value)):
+            return ""
+        if column == "chance_best":
+            return f"{value:.1%}"
+        if column in _ESTIMATES and decimals is not None:
+            return f"{value:,.{decimals}f}"
+        return f"{value:,.6g}" if isinstance(value, float) else str(value)
+
+    cells = pd.DataFrame({name: [text(name, value) for value in column.tolist()] for name, column in shown.items()})
+    more = [f"and {len(table) - most_rows:,} more rows in table()"] if len(table) > most_rows else []
+    return cells.rename(
+        columns=lambda name: name.replace("_", " ") if name in (*_ESTIMATES, "chance_best") else name
+    ), more
+
+
+def _decimals(table: pd.DataFrame) -> int | None:
+    """Enough to show two digits of the narrower intervals."""
+    widths = pd.concat(
+        table[f"{kind}high"] - table[f"{kind}low"] for kind in ("", "difference_") if f"{kind}high" in table
+    )
+    widths = widths[widths > 1e-9 * table.get("mean", widths).abs().max()]
+    if widths.empty:
+        return None
+    decimals = 1 - math.floor(math.log10(widths.quantile(0.25, interpolation="lower") / 2))
+    return max(decimals, 0) if decimals < 10 else None

@@ -1,0 +1,127 @@
+"""Candidates on common random numbers: more replications for the close ones, and none for clear losers."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from optant.experiments.candidates import Point
+from optant.experiments.estimates import Estimate
+from optant.experiments.execution import Case, Workers, jobs_of
+from optant.experiments.merging import run_cases
+from optant.experiments.objectives import Objective
+from optant.experiments.runs import Runs
+from optant.support.progress import Report, part_of
+from optant.support.types import Floats
+
+# A candidate this many standard errors behind the leader, in their paired difference, is a clear loser.
+_CLEARLY_BEHIND = 3.5
+
+
+@dataclass
+class Entry:
+    """A candidate's measure in replications 0, 1, 2, ..., or the reason why it was rejected."""
+
+    case: Case
+    values: Floats = field(default_factory=lambda: np.empty(0))
+    rejected: str | None = None
+
+
+class Race:
+    def __init__(
+        self, case_of: Callable[[Point], Case], objective: Objective, budget: int, workers: Workers, progress: Report
+    ) -> None:
+        self.entries: dict[Point, Entry] = {}
+        self.objective = objective
+        self.budget = budget
+        self.spent = 0
+        self.sign = 1.0
+        self._case_of = case_of
+        self._workers = workers
+        self._progress = progress
+
+    def extend(self, points: Iterable[Point], replications: int) -> None:
+        """Bring each candidate up to this many replications."""
+        entries = []
+        for point in dict.fromkeys(points):
+            entry = self.entries.get(point) or self.entries.setdefault(point, Entry(self._case_of(point)))
+            if entry.rejected is None and len(entry.values) < replications:
+                entries.append(entry)
+        cost = sum(replications - len(entry.values) for entry in entries)
+        jobs = [jobs_of(entry.case, len(entry.values), replications - len(entry.values)) for entry in entries]
+        results = run_cases(jobs, self._workers, part_of(self._progress, self.spent / self.budget, cost / self.budget))
+        self.spent += cost
+        for entry, result in zip(entries, results, strict=True):
+            if isinstance(result, Runs):
+                entry.values = np.concatenate([entry.values, result.measure(self.objective.measure)])
+                self.sign = 1.0 if result.higher_is_better(self.objective.measure) else -1.0
+            else:
+                entry.rejected = str(result)
+
+    def merit(self, point: Point) -> float:
+        """The estimate so far, signed so that higher is better."""
+        entry = self.entries[point]
+        return -math.inf if entry.rejected else self.sign * float(self._scores(entry, len(entry.values)).mean())
+
+    def difference(self, point: Point, other: Point) -> Estimate:
+        """The paired difference, over the replications that both have run."""
+        first, second = self.entries[point], self.entries[other]
+        count = min(len(first.values), len(second.values))
+        if first.rejected or not count:
+            return Estimate(math.nan, math.nan, 0)
+        return Estimate.of(self._scores(first, count) - self._scores(second, count))
+
+    def ranked(self) -> list[Point]:
+        """The candidates that were not rejected: the longest lasting first, and the better first among those."""
+        alive = [point for point, entry in self.entries.items() if entry.rejected is None]
+        return sorted(alive, key=lambda point: (len(self.entries[point].values), self.merit(point)), reverse=True)
+
+    def run(self, points: list[Point]) -> None:
+        """Find the best of these candidates, which have equal replications; it then comes first in `ranked`."""
+        self._halve(points, self.budget - (self.budget - self.spent) // 5)
+        if len(ranked := self.ranked()) > 1:
+            self._audit(ranked[0], ranked[1:])
+
+    def _halve(self, points: list[Point], limit: int) -> None:
+        """Successive halving, in which each round also drops the clear losers."""
+        least = self.objective.least_replications
+        while len(points) > 1:
+            done = len(self.entries[points[0]].values) if points[0] in self.entries else 0
+            each = (limit - self.spent) // len(points)
+            planned = max(each // math.ceil(math.log2(len(points))), min(least - done, each))
+            # Short rounds come first, so that the clear losers cost little.
+            step = min(planned, max(3 * done, 2 * least))
+            if step < 1:
+                return
+            self.extend(points, done + step)
+            points = sorted(
+                (point for point in points if not self.entries[point].rejected), key=self.merit, reverse=True
+            )
+            if step == planned:
+                points = points[: (len(points) + 1) // 2]
+            points[1:] = [point for point in points[1:] if self._close(point, points[0])]
+
+    def _audit(self, leader: Point, dropped: list[Point]) -> None:
+        """Give a second chance to those that the leader, on a longer run, no longer beats.
+
+        A few replications may miss a rare disaster, and then a careful policy looks like a clear loser.
+        """
+        length = max(len(self.entries[leader].values), (self.budget - self.spent) // 4)
+        self.extend([leader], length)
+
+        def modest_merit(point: Point) -> float:
+            own = Estimate.of(self._scores(self.entries[point], len(self.entries[point].values)))
+            return self.sign * own - own.stderr
+
+        for point in sorted(dropped, key=modest_merit, reverse=True):
+            if modest_merit(point) > self.merit(leader) and self.spent + length <= self.budget:
+                self.extend([point], length)
+                leader = max(leader, point, key=self.merit)
+
+    def _close(self, point: Point, leader: Point) -> bool:
+        gap = self.difference(point, leader)
+        return not self.sign * gap + _CLEARLY_BEHIND * gap.stderr < 0
+
+    def _scores(self, entry: Entry, count: int) -> Floats:
+        return self.objective.of(entry.values[:count], self.sign > 0)

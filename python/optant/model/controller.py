@@ -1,0 +1,129 @@
+"""Running a policy live, one decision at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from optant.model.blocks import Settings
+from optant.model.dynamics import following
+from optant.model.episodes import EpisodeRunner
+from optant.model.functions import frozen
+from optant.model.policies import single
+from optant.model.problem import Problem
+from optant.model.quantities import Formula
+from optant.model.sampling import widened
+from optant.model.spaces import Space
+from optant.model.stepping import Stepper
+from optant.support.checks import on_offer, whole_number
+from optant.support.seeds import resolve_seed
+from optant.support.types import Array
+
+
+class Controller:
+    """Runs a policy on the real thing, with the very code that `simulate` runs.
+
+    Fed the states and outcomes of a one-replication simulation with the same seed, it makes the same decisions.
+    Bad input raises before the policy sees it. A controller pickles, with what its policy has learned.
+
+    Attributes:
+        t: The step of the next decision.
+        seed: Fixes the policy's `rng`.
+    """
+
+    def __init__(self, problem: Problem, policy: Any, seed: int | None = None) -> None:
+        if not isinstance(problem, Problem):
+            raise TypeError(f"a Controller needs a Problem, not {problem!r}")
+        self.problem = problem
+        self.seed = resolve_seed(seed)
+        self.t = 0
+        # The horizon only spares an endless problem the simulator's need for one.
+        self._runner = EpisodeRunner(problem, policy, Settings(self.seed, horizon=1))
+        self._actor = self._runner.new_actor()
+        self._stepper = Stepper(problem, self.seed, first=0, rows=1)
+        self._started = False
+        self._pending: dict[str, Any] | None = None
+
+    def decide(self, t: int | None = None, **state: Any) -> Any:
+        """The decision for this state, checked to be feasible; a dict if there are several. `t` sets the step."""
+        problem = self.problem
+        step = self.t if t is None else whole_number("t", t, low=0)
+        if problem.horizon is not None and step >= problem.horizon:
+            raise ValueError(
+                f"the problem's horizon of {problem.horizon} steps is over: give t=0 to start a new episode"
+            )
+        _check_known(state, list(problem.state))
+        if missing := [name for name in problem.state if name not in state]:
+            raise ValueError(f"the state variable {missing[0]!r} is missing")
+        values = problem.dynamics.constants_at(step) | {name: self._row(name, given) for name, given in state.items()}
+
+        if not self._started:
+            self._actor.start(self._runner.with_generator(self._actor, values, "start", 0), 1)
+            self._started = True
+        decided = self._actor.decide(self._runner.with_generator(self._actor, values, "decide", 0), 1)
+        self._stepper.take(values, self._stepper.decisions(decided))
+        self._pending, self.t = values, step + 1
+        decisions = {name: single(values[name].copy()) for name in problem.decision}
+        return decisions if len(decisions) > 1 else next(iter(decisions.values()))
+
+    def observe(self, **outcome: Any) -> None:
+        """Tell the policy what followed its last decision: noise, derived quantities, `reward` or `next_<state>`.
+
+        Whatever the problem can compute from those is filled in. Name a decision too if another one was carried out.
+        """
+        problem, dynamics = self.problem, self.problem.dynamics
+        if self._pending is None:
+            raise ValueError("there is no decision to observe: call decide first, and observe once for each")
+        _check_known(outcome, [*problem.decision, *dynamics.step, *self._runner.signs])
+        kept = {name: value for name, value in self._pending.items() if name not in dynamics.step}
+        values = kept | {name: self._row(name, given) for name, given in outcome.items()}
+        with np.errstate(all="ignore"):
+            self._fill_in(values)
+        for name in self._actor.observes:
+            if name not in values and name != "rng":
+                raise ValueError(f"the policy's observe needs {name!r}: give it, or the noise that it follows from")
+        if self._actor.learns:
+            self._actor.observe(self._runner.with_generator(self._actor, values, "observe", 0))
+        self._pending = None
+
+    def _fill_in(self, values: dict[str, Any]) -> None:
+        dynamics, signs = self.problem.dynamics, self._runner.signs
+        for name, quantity in dynamics.step.items():
+            if name not in values and isinstance(quantity, Formula) and values.keys() >= set(quantity.inputs):
+                values[name] = self._row(name, quantity.rows(values, 1)[0])
+        amounts = [signs[name] * values[name] for name in signs if name in values]
+        if not amounts and all(values.keys() >= set(term.inputs) for term in dynamics.terms):
+            amounts = [sum(self._stepper.amount(term, values) for term in dynamics.terms)]
+        values |= {name: sign * amounts[0] for name, sign in signs.items() if amounts}
+
+    def _row(self, name: str, given: Any) -> Array:
+        """One value as a checked batch of one row."""
+        problem = self.problem
+        spaces: dict[str, Space] = {**problem.state, **problem.decision}
+        space = spaces.get(name) or {following(own): space for own, space in problem.state.items()}.get(name)
+        value = np.array(space.as_array(given) if space else given)[None]
+        if space:
+            if value.shape[1:] != space.shape or space.misfits(value) is not None:
+                raise ValueError(f"{name}={given!r} cannot be a value of {space}")
+            value = space.cast(value)
+        else:
+            law = getattr(problem.dynamics.step.get(name), "law", None)
+            shape = () if name in self._runner.signs else law.shape if law else value.shape[1:]
+            numeric = value.dtype.kind in "biuf"
+            text_allowed = name not in self._runner.signs and not (law and law.numeric)
+            if value.shape[1:] != shape or not (
+                np.isfinite(value).all() if numeric else text_allowed and given is not None
+            ):
+                raise ValueError(
+                    f"{name} must be one finite value{f' of shape {shape}' if shape else ''}, not {given!r}"
+                )
+        row: Array = frozen(widened(value))
+        return row
+
+    def __repr__(self) -> str:
+        return f"Controller({self._runner.policy!r}, t={self.t}, seed={self.seed})"
+
+
+def _check_known(given: dict[str, Any], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise ValueError(f"{name!r} is not expected here. {on_offer(name, known)}")
