@@ -1,15 +1,12 @@
 """`solve` beside quantecon and hand-written NumPy, from stating the problem to its values."""
 
-import resource
-import subprocess
-import sys
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse, stats
 
 import optant as op
-from benchmarks.timing import race, report
+from benchmarks.timing import peak_megabytes, race, report
 
 ERROR = 1e-4
 DISCOUNT = 0.99
@@ -159,17 +156,11 @@ def inventory_with_quantecon(capacity: int, demand: float) -> np.ndarray:
     return backward_induction(DiscreteDP(rewards, left[stock + order], 1.0, stock, order), 52)[0]
 
 
-def extra_megabytes(call: str) -> float:
+def extra_megabytes(sizes: tuple[int, ...], call: str) -> float:
     """The rise in peak memory over a call on `Storage`, in a process that has already solved a tiny one."""
-    method = call[call.index(").") + 2 :]
-    script = (
-        f"from benchmarks.dp import *; Storage(5, 7, 5, 3).{method}; before = peak(); {call}; print(peak() - before)"
-    )
-    return float(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
-
-
-def peak() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    setup = f"from benchmarks.dp import Storage; Storage(5, 7, 5, 3).{call}"
+    before, after = peak_megabytes(setup, f"Storage{sizes}.{call}")
+    return after - before
 
 
 def agree(ours: np.ndarray, rival: np.ndarray) -> None:
@@ -177,12 +168,12 @@ def agree(ours: np.ndarray, rival: np.ndarray) -> None:
 
 
 def main() -> None:
-    memory = [extra_megabytes(f"Storage().{call}") for call in ("with_optant()", "with_quantecon(20)")]
-    large_memory = extra_megabytes("Storage(201, 101, 51, 21).with_optant()")
+    memory = [extra_megabytes((), call) for call in ("with_optant()", "with_quantecon(20)")]
+    large_memory = extra_megabytes((201, 101, 51, 21), "with_optant()")
 
     storage, sweeps = Storage(), (15, 20, 30, 40)
     ours, by_hand, *tries = race(
-        storage.with_optant, storage.with_numpy, *(lambda k=k: storage.with_quantecon(k) for k in sweeps), rounds=3
+        storage.with_optant, storage.with_numpy, *(lambda k=k: storage.with_quantecon(k) for k in sweeps), rounds=5
     )
     rival = min(tries, key=lambda timed: timed.seconds)
     agree(ours.answer, rival.answer)

@@ -1,6 +1,8 @@
 """Timing contenders side by side, and printing the ratio."""
 
 import math
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,3 +33,12 @@ def report(workload: str, ours: Timed, rival: Timed, rival_name: str, note: str 
     times = f"{ours.seconds:9.4g} s   {rival_name:<22}{rival.seconds:9.4g} s"
     print(f"{workload:<38}{times}{ratio:8.2f}x  {note}".rstrip(), flush=True)
     return ratio
+
+
+def peak_megabytes(setup: str, work: str) -> tuple[float, float]:
+    """A fresh process's peak memory after running `setup`, and after `work` too. Linux only."""
+    # getrusage would also count the memory of the process that this one was forked from.
+    peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    script = "\n".join([setup, peak, work, peak])
+    before, after = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, check=True).stdout.split()
+    return int(before) / 1024, int(after) / 1024

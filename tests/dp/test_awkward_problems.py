@@ -54,6 +54,12 @@ def test_leaving_from_states_that_the_policy_avoids_is_harmless(limit):
     assert op.solve(problem).initial_value == pytest.approx(op.solve(walk(**limit)).initial_value)
 
 
+@pytest.mark.parametrize("limit", [{"horizon": 1500}, {"discount": 0.9995}])
+def test_a_long_run_does_not_dilute_a_sure_exit(limit):
+    with pytest.raises(ValueError, match=r"leaves its grid.*for certain"):
+        op.solve(walk(transition={"x": lambda x: np.where(x == 2, 9, x)}, **limit))
+
+
 def test_an_episode_may_end_beyond_the_grid():
     problem = walk(
         feasible=lambda step: step >= 0, reward=lambda: -1, done=lambda x: x > 5, final=lambda x: x, discount=0.9

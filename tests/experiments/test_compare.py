@@ -21,7 +21,9 @@ def test_the_table_holds_paired_intervals(result):
     first, second = result.values()
     row = result.table().loc["_more $ $"]
     assert row["mean"] == second.mean
-    assert (row["low"], row["high"]) == pytest.approx(stats.ttest_1samp(second.total, 0).confidence_interval())
+    assert (row["mean_low"], row["mean_high"]) == pytest.approx(
+        stats.ttest_1samp(second.total, 0).confidence_interval()
+    )
     paired = stats.ttest_rel(second.total, first.total).confidence_interval()
     assert (row["difference_low"], row["difference_high"]) == pytest.approx(paired)
 
@@ -39,3 +41,8 @@ def test_unknown_names_are_explained(result):
         result["usul"]
     with pytest.raises(ValueError, match="no measure 'regret'"):
         result.table("regret")
+
+
+def test_an_error_names_its_policy(inventory, reorder):
+    with pytest.raises(ValueError, match=r"(?s)not feasible.*the policy 'greedy'"):
+        op.compare(inventory, {"usual": reorder, "greedy": lambda: 20}, 10)

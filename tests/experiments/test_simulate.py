@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -9,24 +10,9 @@ from scipy import stats
 import optant as op
 
 
-def exact_value(low, high, horizon=52):
-    """The inventory problem under an (s, S) rule, by pushing the stock's distribution forward."""
-    demand = np.arange(60)
-    chances, stocks, total = stats.poisson.pmf(demand, 5), np.eye(21)[0], 0
-    for _ in range(horizon):
-        following = np.zeros(21)
-        for stock, weight in enumerate(stocks):
-            order = high - stock if stock <= low else 0
-            sold = np.minimum(stock + order, demand)
-            total += weight * (8 * sold @ chances - 3 * order - 10 * (order > 0) - 0.2 * stock)
-            np.add.at(following, stock + order - sold, weight * chances)
-        stocks = following
-    return total
-
-
-def test_the_mean_matches_the_exact_value(inventory, reorder):
+def test_the_mean_matches_the_exact_value(inventory, reorder, reorder_values):
     runs = op.simulate(inventory, reorder, 20_000, seed=0)
-    assert abs(runs.mean - exact_value(3, 12)) < 4 * runs.stderr
+    assert abs(runs.mean - reorder_values[3, 12]) < 4 * runs.stderr
     assert runs.interval(0.9) == pytest.approx(stats.ttest_1samp(runs.total, 0).confidence_interval(0.9))
 
 
@@ -85,6 +71,10 @@ def test_a_state_can_be_replayed():
         reward=lambda price, t: price * 10**t,
     )
     assert op.simulate(problem, lambda: 1, 1, replay={"price": [3, 2, 1]}).mean == 123
+    gains = problem.replace(reward=lambda price, next_price: next_price - price)
+    assert op.simulate(gains, lambda: 1, 1, replay={"price": [100, 101, 103]}).curves["total"].mean.tolist() == [1, 3]
+    with pytest.raises(ValueError, match="needs the next 'price' too"):
+        op.simulate(gains, lambda: 1, 1, horizon=3, replay={"price": [100, 101, 103]})
 
 
 @pytest.mark.parametrize(
@@ -93,6 +83,8 @@ def test_a_state_can_be_replayed():
         ({"replay": {"demand": [1, 2]}}, "2 values of 'demand', but the horizon is 52"),
         ({"replay": {"demand": [np.nan] * 52}}, "nan at step 0"),
         ({"replay": {"demand": np.ones((52, 2))}}, "one value of 'demand' per step"),
+        ({"replay": {"demand": np.ma.masked_equal(np.arange(52), 3)}}, "masked"),
+        ({"replay": {"demand": pd.Series(range(52)), "stock": pd.Series(range(52))[::-1]}}, "different pandas indexes"),
         ({"replay": {"sold": [1] * 52}}, "'sold' cannot be replayed"),
         ({"record": ["stok"]}, "Did you mean 'stock'"),
         ({"replications": 10**9, "horizon": 10**4, "record": "stock"}, "record less"),

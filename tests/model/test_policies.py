@@ -123,3 +123,26 @@ def test_a_policys_generator_is_fixed_by_the_seed(inventory):
 
     assert np.array_equal(orders(1), orders(1))
     assert (orders(1)[:, 0] != orders(2)[:, 0]).mean() > 0.8
+
+
+@pytest.mark.parametrize("per_row", [False, True])
+def test_each_replication_gets_its_own_draw(inventory, per_row):
+    rule = op.Rule(lambda rng: rng.integers(0, 4) + 0 * rng.choice([1, 2]))
+    orders = op.simulate(inventory, rule.per_row() if per_row else rule, 4000, 0, horizon=1, record="order").paths[
+        "order"
+    ]
+    assert np.bincount(orders[:, 0]) == pytest.approx([1000] * 4, abs=120)
+
+
+def test_a_policy_with_memory_that_mixes_rows_is_found(inventory):
+    class Mixing(op.Policy):
+        def decide(self, stock):
+            return np.min([20 - stock, 0 * stock + 5])
+
+    with pytest.raises(ValueError, match="one NumPy number"):
+        op.simulate(inventory, Mixing(), 10)
+
+
+def test_a_solution_is_not_its_policy(inventory):
+    with pytest.raises(TypeError, match=r"pass its \.policy"):
+        op.simulate(inventory, op.solve(inventory))

@@ -2,6 +2,7 @@ import functools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -120,3 +121,99 @@ def test_functions_that_are_not_row_by_row_are_found(inventory, reorder, sold, m
             op.simulate(problem, reorder, 100, seed=0)
     with pytest.raises((TypeError, ValueError), match=message):
         op.solve(problem)
+
+
+@pytest.mark.parametrize(
+    "paid",
+    [
+        lambda t, least: np.where(t < 10, least, 0),
+        lambda t, least: np.where(t >= 10, least, 0),
+        lambda t, least: least,
+    ],
+)
+def test_mixing_is_found_in_a_late_branch_and_beside_a_huge_penalty(inventory, reorder, paid):
+    def reward(t, stock, order, demand):
+        return np.where(demand > 11, -1e12, paid(t, np.min([stock + order, demand]))) - order
+
+    with pytest.raises(ValueError, match="mixes rows"):
+        op.simulate(inventory.replace(reward=reward), reorder, 1000, seed=0)
+    with pytest.raises(ValueError, match="mixes rows"):
+        op.solve(inventory.replace(reward=reward))
+
+
+DRAW = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"noise": {"demand": lambda: DRAW.poisson(0.001)}},
+        {"noise": {"demand": lambda price: DRAW.poisson(price, 50)}},
+        {"noise": {"demand": lambda t: DRAW.poisson(5)}},
+        {"initial": {"stock": lambda: DRAW.integers(20)}},
+        {"reward": lambda: DRAW.normal()},
+        {"reward": lambda sold: sold + DRAW.normal(size=len(sold))},
+    ],
+)
+def test_a_function_that_draws_its_own_numbers_is_refused(inventory, reorder, parts):
+    with pytest.raises((TypeError, ValueError), match="draw"):
+        op.simulate(inventory.replace(**parts), reorder, 10, seed=0)
+
+
+@pytest.mark.parametrize("kind", [list, pd.Series, lambda values: dict(enumerate(values))])
+def test_no_kind_of_parameter_can_be_corrupted(inventory, reorder, kind):
+    def reward(sold, prices):
+        prices[0] += 1
+        return 0 * sold + prices[0]
+
+    prices = kind([1.0, 2.0])
+    problem = inventory.replace(reward=reward, parameters={"prices": prices})
+    prices[0] = 50
+    assert op.simulate(problem, reorder, 5).mean == 2 * 52
+    assert prices[0] == 50
+
+
+def test_writing_with_ufunc_at_corrupts_nothing(inventory, reorder):
+    def after(stock, order, sold):
+        np.subtract.at(stock, np.arange(len(stock)), sold)
+        return stock + order
+
+    paths = [
+        op.simulate(problem, reorder, 1, seed=0, record="stock").paths["stock"]
+        for problem in (inventory, inventory.replace(transition={"stock": after}))
+    ]
+    assert np.array_equal(*paths)
+
+
+def test_a_labelled_markov_matrix_is_matched_by_label():
+    levels = ["low", "mid", "high"]
+    matrix = pd.DataFrame([[0, 1, 0], [0, 0, 1], [0, 0, 1]], index=levels, columns=levels)
+
+    def value(table):
+        problem = op.Problem(
+            state={"price": op.Choice(levels)},
+            decision={"nothing": op.Choice([0])},
+            initial={"price": "low"},
+            transition={"price": op.Markov(table)},
+            reward=lambda price: price == "high",
+            horizon=5,
+        )
+        return op.solve(problem).initial_value
+
+    assert value(matrix) == value(matrix.sort_index()) == value(matrix.sort_index(axis=1)) == 3
+    with pytest.raises(ValueError, match="labels"):
+        value(matrix.rename(index=str.upper, columns=str.upper))
+
+
+def test_tuples_as_states_and_decisions():
+    places = op.Choice([(0, 0), (0, 1)])
+    problem = op.Problem(
+        state={"place": places},
+        decision={"move": places},
+        initial={"place": (0, 0)},
+        transition={"place": lambda move: move},
+        reward=lambda place: np.array([sum(pair) for pair in place]),
+        horizon=3,
+    )
+    assert op.solve(problem).initial_value == 2
+    assert op.simulate(problem, op.Rule(lambda place: (0, 1 - place[1])).per_row(), 4).mean == 1

@@ -67,6 +67,7 @@ def battery() -> Outcome:
         },
         reward=lambda price, charge: -price * np.where(charge > 0, charge / 0.95, charge * 0.95),
         feasible=lambda level, charge: (level + charge >= 0) & (level + charge <= 8),
+        final=lambda level, price: 0.95 * level * price,
         parameters={"base": 10.0, "slope": 0.8, "spread": 7.0},
         horizon=168,
     )

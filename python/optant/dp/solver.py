@@ -10,7 +10,7 @@ from optant.dp.cells import NoisePoints
 from optant.dp.gridded import LEAVING_LIMIT, Gridded
 from optant.dp.limits import check_solvable
 from optant.dp.solution import Solution
-from optant.dp.stage import Stage
+from optant.dp.stage import Exit, Stage
 from optant.model.dynamics import following
 from optant.model.problem import Problem
 from optant.support.checks import positive_number
@@ -31,7 +31,7 @@ def solve(
         problem: It needs a horizon or a discount below 1, a grid for each variable, and nothing hidden.
         tolerance: The most that `Solution.error_bound` may be, relative to max(1, the largest absolute value).
         noise_points: The cells of each continuous noise, or a dict by name. The default is 200, and fewer where
-            several share an expectation. Discrete noise is enumerated, unless the dict names it.
+            several share an expectation. Discrete noise is enumerated, but the dict can merge a fixed one.
         n_jobs: Threads; -1 is every core. The result does not depend on it.
 
     Raises:
@@ -76,16 +76,16 @@ def _discounted(gridded: Gridded, tolerance: float, progress: Report) -> tuple[F
     values[unknown] = np.nan
 
     def from_start(rewards: Floats) -> float:
-        totals = stage.model.evaluate(choices, rewards, can_end, LEAVING_LIMIT / 20, threads)[0]
+        totals = stage.model.evaluate(choices, rewards, can_end, min(LEAVING_LIMIT, per_step) / 20, threads)[0]
         return _mean_at_start(gridded, totals)
 
-    for name, chances in stage.leaving.items():
+    # In these units the largest value is at most 1, so that the tolerance is an absolute one.
+    per_step = 1 - gridded.problem.discount
+    for exit_, chances in stage.leaving.items():
         chosen = gridded.layout.chosen(chances, choices)
         if chosen.max() > LEAVING_LIMIT:
-            # In these units the largest value is at most 1, so that the tolerance is an absolute one.
-            per_step = 1 - gridded.problem.discount
-            steps = from_start(np.where(choices >= 0, per_step, 0))
-            _check_leaving(gridded, name, from_start(chosen * per_step), steps)
+            steps = from_start(np.where(choices >= 0, per_step, 0)) / per_step
+            _check_leaving(gridded, exit_, from_start(chosen * per_step) / per_step, steps)
     return gridded.layout.unflatten(values).copy(), gridded.layout.unflatten(choices).copy(), bound
 
 
@@ -98,7 +98,7 @@ def _backward(gridded: Gridded, horizon: int, progress: Report) -> tuple[Floats,
 
     values = layout.flatten(gridded.final(horizon))
     labels = _labels(~np.isfinite(values), horizon)
-    leaves: dict[str, Floats] = {}
+    leaves: dict[Exit, Floats] = {}
     steps = np.zeros(states)
     bound = size = 0.0
     for t in range(horizon, -1, -1):
@@ -122,37 +122,39 @@ def _backward(gridded: Gridded, horizon: int, progress: Report) -> tuple[Floats,
 
     if labels is not None and (label := gridded.at_start(labels).max()):
         _raise_fault(gridded, label)
-    for name, counts in leaves.items():
-        _check_leaving(gridded, name, _mean_at_start(gridded, counts), _mean_at_start(gridded, steps))
+    for exit_, counts in leaves.items():
+        _check_leaving(gridded, exit_, _mean_at_start(gridded, counts), _mean_at_start(gridded, steps))
     return all_values, all_choices, bound
 
 
 def _count_leaving(
-    gridded: Gridded, stage: Stage, choices: Array, t: int, leaves: dict[str, Floats], steps: Floats
+    gridded: Gridded, stage: Stage, choices: Array, t: int, leaves: dict[Exit, Floats], steps: Floats
 ) -> Floats:
     """Carry back one step the expected number of times that each variable leaves its grid, and that of steps."""
     problem, final = gridded.problem, gridded.problem.dynamics.final
-    for name in dict.fromkeys([*leaves, *stage.leaving]):
+    for exit_ in dict.fromkeys([*leaves, *stage.leaving]):
         # After the last step, a variable matters only to `final`.
-        matters = t + 1 != problem.horizon or (final is not None and following(name) in final.inputs)
+        matters = t + 1 != problem.horizon or (final is not None and following(exit_.variable) in final.inputs)
         now = np.zeros(len(choices))
-        if matters and name in stage.leaving:
-            now = gridded.layout.chosen(stage.leaving[name], choices)
-        if name in leaves:
-            leaves[name] = stage.model.step(choices, now, leaves[name], gridded.threads)
+        if matters and exit_ in stage.leaving:
+            now = gridded.layout.chosen(stage.leaving[exit_], choices)
+        if exit_ in leaves:
+            leaves[exit_] = stage.model.step(choices, now, leaves[exit_], gridded.threads)
         elif now.any():
-            leaves[name] = now
+            leaves[exit_] = now
     if stage.ended is None:
         return 1 + problem.discount * steps
     return stage.model.step(choices, choices >= 0, steps, gridded.threads)
 
 
-def _check_leaving(gridded: Gridded, name: str, leaves: float, steps: float) -> None:
-    if steps > 0 and leaves > LEAVING_LIMIT * steps:
+def _check_leaving(gridded: Gridded, exit_: Exit, leaves: float, steps: float) -> None:
+    """Takes the expected numbers of exits and of steps. A long run must not dilute an exit that is sure to come."""
+    if leaves > (0.5 if exit_.sure else LEAVING_LIMIT * steps):
+        how_often = "for certain" if exit_.sure else f"with a chance of {leaves / steps:.2g} a step"
         raise ValueError(
-            f"under the optimal policy {name!r} leaves its grid, {gridded.problem.state[name]}, with a chance of "
-            f"{leaves / steps:.2g} a step, so the values would be wrong. Widen the range, rule those decisions out "
-            "in `feasible`, or use np.clip in the transition if it really stops at the edge."
+            f"under the optimal policy {exit_.variable!r} leaves its grid, {gridded.problem.state[exit_.variable]}, "
+            f"{how_often}, so the values would be wrong. Widen the range, rule those decisions out in `feasible`, or "
+            "use np.clip in the transition if it really stops at the edge."
         )
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,13 @@ class StepTables:
     final: Floats
 
 
+class Exit(NamedTuple):
+    """A variable's leaving its grid; with `sure`, only by the pairs from which it always does."""
+
+    variable: str
+    sure: bool
+
+
 class Stage:
     """Arrays per state are flat, in the native order.
 
@@ -31,7 +39,7 @@ class Stage:
         ended: Where the episode is over; None if the problem has no `done`.
         final: What those states are worth.
         faulty: Where a state has no feasible decision, or one that gives NaN; None if nowhere.
-        leaving: Per variable, the chance for each pair that it leaves the grid.
+        leaving: Per exit, its chance for each pair.
         rounding: The relative error that one backup can add.
     """
 
@@ -57,10 +65,11 @@ class Stage:
                 self._faults[f"{label} is NaN or infinite"] = ~(table.values < np.inf)
         self.faulty = self._faulty_states()
         self.leaving = {
-            name: chances
+            exit_: counted
             for table in tables.transitions
             for name, chances in table.leaving.items()
-            if ((chances > 0) & anywhere(self._allowed, chances.shape)).any()
+            for exit_, counted in ((Exit(name, False), chances), (Exit(name, True), chances * (chances > 1 - 1e-9)))
+            if ((counted > 0) & anywhere(self._allowed, counted.shape)).any()
         }
 
     def trace(self, labels: Floats) -> Floats:

@@ -12,7 +12,7 @@ from optant.dp.expansion import Evaluation, Expansion, Work
 from optant.dp.mesh import Shape, grid_shape
 from optant.model.dynamics import following
 from optant.model.problem import Problem
-from optant.model.quantities import Formula, as_numbers, as_truths
+from optant.model.quantities import Conditional, Formula, as_numbers, as_truths
 from optant.model.spaces import Space
 from optant.support.types import Array, Floats
 
@@ -140,7 +140,9 @@ class Parts:
         self, formula: Formula, check: Callable[[Array, str], Array], scale: float = 1, given: list[str] | None = None
     ) -> Term:
         plan = self._plan(formula.inputs, given)
-        return Term(formula.label, plan, lambda evaluation: check(evaluation.of(formula), formula.label), scale)
+        drawn = [item.label for item in plan.steps.values() if isinstance(item, Conditional)]
+        label = formula.label + (f" (or a parameter of {' or '.join(drawn)})" if drawn else "")
+        return Term(label, plan, lambda evaluation: check(evaluation.of(formula), formula.label), scale)
 
     def _payoff(self, done: Formula, final: Formula) -> Term:
         """Paid at the exact next state, not at the grid points around it."""

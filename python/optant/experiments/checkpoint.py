@@ -16,6 +16,7 @@ from optant.support.types import Array
 
 FORMAT_VERSION = 1
 _APPLICATION = 0x4F50544E  # "OPTN"
+_BLOCK_COLUMNS = "cell, first, piece, layout, data, UNIQUE (cell, first, piece)"
 # SQLite holds at most a gigabyte in a cell.
 _PIECE_BYTES = 2**28
 
@@ -51,10 +52,9 @@ class Checkpoint:
                 self._database.execute("BEGIN")
                 self._database.execute(f"PRAGMA application_id = {_APPLICATION}")
                 self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-                self._database.execute("CREATE TABLE sweep (description TEXT)")
-                self._database.execute(
-                    "CREATE TABLE blocks (cell, first, piece, layout, data, UNIQUE (cell, first, piece))"
-                )
+                self._database.execute("CREATE TABLE IF NOT EXISTS sweep (description TEXT)")
+                self._database.execute(f"CREATE TABLE IF NOT EXISTS blocks ({_BLOCK_COLUMNS})")
+                self._database.execute("DELETE FROM sweep")
                 self._database.execute("INSERT INTO sweep VALUES (?)", (text,))
             return
         for part, value in described.items():
@@ -109,7 +109,8 @@ class Checkpoint:
             busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
             reason = "another sweep is using it" if busy else f"it is damaged, or no checkpoint ({error})"
             raise ValueError(f"cannot use the checkpoint {self.path}: {reason}") from error
-        if not application and not tables and not self.path.stat().st_size:
+        # SQLite takes a file of one byte for an empty database.
+        if not application and not tables and self.path.stat().st_size != 1:
             return None
         if application != _APPLICATION:
             raise ValueError(f"cannot use the checkpoint {self.path}: the file holds something else")
@@ -117,6 +118,9 @@ class Checkpoint:
             raise ValueError(
                 f"the checkpoint {self.path} has format {version}, from a newer optant: upgrade to resume it"
             )
+        # A sweep that never finished a block has nothing to protect.
+        if not self._database.execute("SELECT 1 FROM blocks LIMIT 1").fetchall():
+            return None
         description: dict[str, Any] = json.loads(self._database.execute("SELECT description FROM sweep").fetchone()[0])
         return description
 

@@ -117,6 +117,6 @@ class Comparison(Result, Mapping[str, Runs]):
             finding,
             {"replications": f"{first.replications:,}", "seed": str(first.seed)},
             self.table().reset_index(),
-            f"Low and high bound a 95% interval for the mean. Differences to {self.baseline} are paired on common "
+            f"Each low and high bound a 95% interval. Differences to {self.baseline} are paired on common "
             "random numbers, and their intervals all hold together at 95%.",
         )

@@ -9,6 +9,8 @@ import numpy as np
 from optant.support.checks import real_number
 from optant.support.types import Array, Floats, Integers
 
+ESTIMATE_COLUMNS = ("mean", "stderr", "mean_low", "mean_high", "difference", "difference_low", "difference_high")
+
 
 class Estimate(float):
     """A mean of `count` independent values: a float that knows its standard error, which for one value is NaN."""
@@ -38,9 +40,8 @@ class Estimate(float):
 
     def row(self, level: float) -> dict[str, float]:
         """Its columns in a table."""
-        return dict(
-            zip(("mean", "stderr", "low", "high"), (self.mean, self.stderr, *self.interval(level)), strict=True)
-        )
+        low, high = self.interval(level)
+        return {"mean": self.mean, "stderr": self.stderr, "mean_low": low, "mean_high": high}
 
     def difference_row(self, level: float, comparisons: int) -> dict[str, float]:
         """Its columns in a table, if it is one of several differences."""

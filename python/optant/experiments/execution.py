@@ -23,11 +23,20 @@ _LEAST_ROWS_FOR_THREADS = 20_000
 
 
 class Case:
-    """One policy on one problem, checked and ready."""
+    """One policy on one problem, checked and ready. Its errors mention its `label`, if it has one."""
 
-    def __init__(self, problem: Simulable, policy: Any, settings: Settings) -> None:
+    def __init__(self, problem: Simulable, policy: Any, settings: Settings, label: str = "") -> None:
         self.parts = (problem, policy, settings)
-        self.runner: Runner = problem.runner(policy, settings)
+        self.label = label
+        try:
+            self.runner: Runner = problem.runner(policy, settings)
+        except Exception as error:
+            self.note_on(error)
+            raise
+
+    def note_on(self, error: Exception) -> None:
+        if self.label:
+            error.add_note(f"This happened with {self.label}.")
 
 
 class Job(NamedTuple):
@@ -130,8 +139,11 @@ def _run_job(job: Job, threads: int, tally: _Tally | None) -> Outcome:
 
     try:
         return job.case.runner.run(job.first, job.size, threads, report)
-    except DecisionError as error:
-        return error.with_traceback(None)
+    except Exception as error:
+        job.case.note_on(error)
+        if isinstance(error, DecisionError):
+            return error.with_traceback(None)
+        raise
     finally:
         report(1)
 
@@ -184,7 +196,7 @@ def _dispatch(
             future.cancel()
 
 
-_Packed: TypeAlias = list[tuple[tuple[bytes, ...], int, int]]
+_Packed: TypeAlias = list[tuple[tuple[bytes, ...], str, int, int]]
 
 
 class _Packer:
@@ -200,10 +212,18 @@ class _Packer:
             for part in job.case.parts:
                 if id(part) not in self._pickled:
                     self._pickled[id(part)] = cloudpickle.dumps(part)
-        return [(tuple(self._pickled[id(part)] for part in job.case.parts), job.first, job.size) for job in jobs]
+        return [
+            (tuple(self._pickled[id(part)] for part in case.parts), case.label, first, size)
+            for case, first, size in jobs
+        ]
 
 
 def _run_packed(packed: _Packed) -> list[Outcome]:
     unpickled = functools.cache(pickle.loads)
-    case = functools.cache(lambda parts: Case(*map(unpickled, parts)))
-    return _run_task((Job(case(parts), first, size) for parts, first, size in packed), 1, None)
+
+    @functools.cache
+    def case(parts: tuple[bytes, ...], label: str) -> Case:
+        problem, policy, settings = map(unpickled, parts)
+        return Case(problem, policy, settings, label)
+
+    return _run_task((Job(case(parts, label), first, size) for parts, label, first, size in packed), 1, None)

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from optant.experiments.estimates import ESTIMATE_COLUMNS
 from optant.experiments.execution import Case
 from optant.experiments.settings import describe_settings, describe_value, settings_of, with_settings
 from optant.model.blocks import Settings, Simulable
 from optant.support.checks import on_offer
 
 MOST_CELLS = 1_000_000
-TAKEN_NAMES = ("policy", "mean", "stderr", "low", "high", "difference", "difference_low", "difference_high", "rejected")
+TAKEN_NAMES = ("policy", "rejected", *ESTIMATE_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -79,14 +80,15 @@ def build_grid(
         return found
 
     versions = {name: variants(policy, of_policies[name]) for name, policy in policies.items()}
-    cells, cases = [], []
+    grid = Grid({name: list(map(describe_value, listed)) for name, listed in values.items()}, list(of_problem), [])
+    cases = []
     for problem_places, variant in variants(problem, of_problem):
         for name, own in versions.items():
             for policy_places, policy in own:
-                cells.append(Cell(str(name), problem_places | policy_places))
-                cases.append(Case(variant, policy(variant) if _takes_problem(policy) else policy, settings))
-    described = {name: [describe_value(value) for value in listed] for name, listed in values.items()}
-    return Grid(described, list(of_problem), cells), cases
+                grid.cells.append(Cell(str(name), problem_places | policy_places))
+                made = policy(variant) if _takes_problem(policy) else policy
+                cases.append(Case(variant, made, settings, f"the cell {grid.name_of(grid.cells[-1])}"))
+    return grid, cases
 
 
 def _sides(

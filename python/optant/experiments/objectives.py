@@ -7,6 +7,7 @@ plus that replication's influence on it. So standard errors and paired differenc
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Protocol
 
 import numpy as np
@@ -71,8 +72,9 @@ class Quantile(Objective):
         return _enough_for(min(self.level, 1 - self.level))
 
     def of(self, values: Array, higher_is_better: bool) -> Floats:
-        # The slope of the quantile function, across the order statistics that bound a 95% interval.
-        reach = 2 * math.sqrt(self.level * (1 - self.level) / len(values))
+        # The slope of the quantile function, across Hall and Sheather's (1988) bandwidth for a 95% interval.
+        score = NormalDist().inv_cdf(self.level)
+        reach = (1.96**2 * 1.5 * NormalDist().pdf(score) ** 2 / (2 * score**2 + 1) / len(values)) ** (1 / 3)
         levels = np.clip([self.level - reach, self.level, self.level + reach], 0, 1)
         low, quantile, high = np.quantile(values, levels)
         below = values <= quantile

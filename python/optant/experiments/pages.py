@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from optant.experiments.estimates import ESTIMATE_COLUMNS
 from optant.experiments.results import Summary
 from optant.io.atomic import replacing
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     import jinja2
     from matplotlib.figure import Figure
 
-_ESTIMATES = ("mean", "stderr", "low", "high", "difference", "difference_low", "difference_high", "5%", "median", "95%")
+_ESTIMATES = (*ESTIMATE_COLUMNS, "5%", "median", "95%")
 
 
 def as_text(summary: Summary, most_rows: int) -> str:
@@ -34,9 +35,12 @@ def write_report(summary: Summary, figure: "Figure", path: str | os.PathLike[str
 
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=160)
+    width = round(105 * figure.get_figwidth())
     plt.close(figure)
     encoded = base64.b64encode(picture.getvalue()).decode()
-    page = _render("report.html", summary, len(summary.table), title=title or summary.title, picture=encoded)
+    page = _render(
+        "report.html", summary, len(summary.table), title=title or summary.title, picture=encoded, width=width
+    )
     with replacing(path) as file:
         file.write(page.encode())
 
@@ -79,12 +83,13 @@ def _cells(table: pd.DataFrame, most_rows: int) -> tuple[pd.DataFrame, list[str]
 
 
 def _decimals(table: pd.DataFrame) -> int | None:
-    """Enough to show two digits of the narrower intervals."""
+    """Enough to show two digits of the narrowest interval, unless it is far narrower than the rest."""
     widths = pd.concat(
-        table[f"{kind}high"] - table[f"{kind}low"] for kind in ("", "difference_") if f"{kind}high" in table
+        table[f"{kind}high"] - table[f"{kind}low"] for kind in ("mean_", "difference_") if f"{kind}high" in table
     )
     widths = widths[widths > 1e-9 * table.get("mean", widths).abs().max()]
     if widths.empty:
         return None
-    decimals = 1 - math.floor(math.log10(widths.quantile(0.25, interpolation="lower") / 2))
-    return max(decimals, 0) if decimals < 10 else None
+    decimals = 1 - math.floor(math.log10(widths.min() / 2))
+    typical = 1 - math.floor(math.log10(widths.median() / 2))
+    return max(min(decimals, typical + 1), 0) if typical < 9 else None

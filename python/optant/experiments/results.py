@@ -19,7 +19,7 @@ class Summary:
     finding: str
     facts: dict[str, str]
     table: "pd.DataFrame"
-    note: str = "Low and high bound a 95% interval for the mean."
+    note: str = "Each low and high bound a 95% interval."
 
 
 class Result(ABC):

@@ -1,9 +1,9 @@
 """`simulate` and `compare`."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from optant.experiments.comparison import Comparison
@@ -11,6 +11,7 @@ from optant.experiments.execution import Case, Workers, jobs_of
 from optant.experiments.merging import run_cases
 from optant.experiments.runs import Runs
 from optant.model.blocks import Settings, Simulable
+from optant.model.sampling import as_series
 from optant.support.checks import whole_number
 from optant.support.memory import physical_memory
 from optant.support.progress import Progress
@@ -61,7 +62,7 @@ def compare(
     """
     check_named(policies)
     settings = read_settings(problem, seed, horizon, replay, record)
-    cases = [Case(problem, policy, settings) for policy in policies.values()]
+    cases = [Case(problem, policy, settings, f"the policy {name!r}") for name, policy in policies.items()]
     return Comparison(dict(zip(policies, _run(cases, replications, n_jobs, "Comparing"), strict=True)))
 
 
@@ -78,13 +79,20 @@ def read_settings(
     record: str | Iterable[str],
 ) -> Settings:
     if not hasattr(problem, "runner"):
-        raise TypeError(f"problem must be a Problem or a bandit problem, not {problem!r}")
+        raise TypeError(f"problem must be a Problem or a bandit problem, not a {type(problem).__name__}")
     if replay is not None and not isinstance(replay, Mapping):
         raise TypeError(f"replay must be a dict from a noise's name to its values, not {type(replay).__name__}")
+    labelled: dict[str, Any] = {
+        name: series.index for name, series in (replay or {}).items() if hasattr(series, "iloc")
+    }
+    for (name, index), (other, other_index) in itertools.pairwise(labelled.items()):
+        shared = min(len(index), len(other_index))
+        if not index[:shared].equals(other_index[:shared]):
+            raise ValueError(f"the replays of {name!r} and {other!r} have different pandas indexes: align them")
     return Settings(
         seed=resolve_seed(seed),
         horizon=None if horizon is None else whole_number("horizon", horizon, 1, MAX_COUNT),
-        replay={name: np.asarray(series) for name, series in (replay or {}).items()},
+        replay={name: as_series(series, f"the replay of {name!r}") for name, series in (replay or {}).items()},
         record=(record,) if isinstance(record, str) else tuple(dict.fromkeys(record)),
     )
 

@@ -100,6 +100,6 @@ class Sweep(Result):
             f"{self.grid.name_of(cell)} has the best mean {first.label('total')}: {runs.estimate()}.",
             facts,
             self.table(),
-            "Low and high bound a 95% interval for the mean. Each difference is to the first row with the same "
+            "Each low and high bound a 95% interval. Each difference is to the first row with the same "
             "problem, paired on common random numbers; their intervals all hold together at 95%.",
         )

@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from optant.experiments.estimates import Estimate
 from optant.experiments.grid import TAKEN_NAMES
@@ -48,7 +48,9 @@ class Tuning(Result):
     simulations: int
     seed: int
 
-    reattaches: ClassVar = "policy"
+    @property
+    def reattaches(self) -> str | None:
+        return "policy" if self.policy is None else None
 
     def saved_state(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

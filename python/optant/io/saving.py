@@ -36,6 +36,7 @@ _TYPES = {
         "experiments.tunings": "Trial Tuning",
         "model.markov": "Markov",
         "model.spaces": "Choice Integer Real",
+        "supervised.estimators": "TaskForest TaskTree",
     }.items()
     for name in names.split()
 }

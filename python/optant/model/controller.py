@@ -57,9 +57,9 @@ class Controller:
         values = problem.dynamics.constants_at(step) | {name: self._row(name, given) for name, given in state.items()}
 
         if not self._started:
-            self._actor.start(self._runner.with_generator(self._actor, values, "start", 0), 1)
+            self._actor.start(self._runner.with_generator(self._actor, values, "start", 0, 1), 1)
             self._started = True
-        decided = self._actor.decide(self._runner.with_generator(self._actor, values, "decide", 0), 1)
+        decided = self._actor.decide(self._runner.with_generator(self._actor, values, "decide", 0, 1), 1)
         self._stepper.take(values, self._stepper.decisions(decided))
         self._pending, self.t = values, step + 1
         decisions = {name: single(values[name].copy()) for name in problem.decision}
@@ -82,7 +82,7 @@ class Controller:
             if name not in values and name != "rng":
                 raise ValueError(f"the policy's observe needs {name!r}: give it, or the noise that it follows from")
         if self._actor.learns:
-            self._actor.observe(self._runner.with_generator(self._actor, values, "observe", 0))
+            self._actor.observe(self._runner.with_generator(self._actor, values, "observe", 0, 1))
         self._pending = None
 
     def _fill_in(self, values: dict[str, Any]) -> None:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optant.model.functions import NamedFunction, frozen
+from optant.model.functions import NamedFunction, frozen, is_unguarded
 from optant.model.markov import Markov
-from optant.model.quantities import Conditional, Fixed, Formula, MarkovMove, Quantity, Random
+from optant.model.quantities import Conditional, Fixed, Formula, MarkovMove, Quantity, Random, returned_distribution
 from optant.model.sampling import Outcomes, as_distribution, is_distribution
 from optant.model.spaces import Space
 from optant.support.checks import on_offer
@@ -77,17 +77,25 @@ class Dynamics:
                 waiting += self.step[name].inputs
         return found
 
+    @property
+    def paid_on(self) -> set[str]:
+        """The names that the reward, `done` and `final` take."""
+        return {name for formula in (*self.terms, self.done, self.final) if formula for name in formula.inputs}
+
     def names_time(self) -> bool:
-        formulas = [*self.terms, self.feasible, self.done, self.final]
-        inputs = [name for formula in formulas if formula for name in formula.inputs]
-        return not self.behind([*inputs, *map(following, self._problem.state)]).isdisjoint({"t", "next_t"})
+        names = [*self.paid_on, *map(following, self._problem.state), *(self.feasible.inputs if self.feasible else ())]
+        return not self.behind(names).isdisjoint({"t", "next_t"})
 
     @property
     def _fixed_names(self) -> set[str]:
         return {*self.constants, *self.timed, "t", "next_t"}
 
+    def _guarded(self, function: NamedFunction) -> NamedFunction:
+        function.copies |= any(is_unguarded(self.constants.get(name)) for name in function.names)
+        return function
+
     def _formula(self, function: NamedFunction, shape: tuple[int, ...] | None = ()) -> Formula:
-        formula = Formula(function, self._fixed_names)
+        formula = Formula(self._guarded(function), self._fixed_names)
         formula.shape = shape
         return formula
 
@@ -95,8 +103,8 @@ class Dynamics:
         if not isinstance(source, NamedFunction):
             return Fixed(label, as_distribution(source, label))
         if self.constants.keys() >= set(source.names):
-            return self._random(source(self.constants), label)
-        return Conditional(source, self._fixed_names)
+            return Fixed(label, returned_distribution(source, self.constants))
+        return Conditional(self._guarded(source), self._fixed_names)
 
     def _add_noise_and_derived(self) -> None:
         problem = self._problem
@@ -108,7 +116,7 @@ class Dynamics:
             if name in problem.noise:
                 self.step[name] = self._random(source, f"noise {name!r}")
             elif self.constants.keys() >= set(source.names):
-                self.constants[name] = frozen(source(self.constants))
+                self.constants[name] = frozen(source.constant(self.constants))
             elif self._fixed_names >= set(source.names):
                 self.timed[name] = source
             else:
@@ -120,7 +128,7 @@ class Dynamics:
             return self._formula(NamedFunction(source, label, self._offered), space.shape)
         if space.shape or space.size != len(source.matrix):
             raise ValueError(f"{label} has {len(source.matrix)} rows, so it needs as many grid points, not {space}")
-        return MarkovMove(label, name, space, source)
+        return MarkovMove(label, name, space, source.in_order_of(space))
 
     def _hidden(self) -> dict[str, Random]:
         offered = [*self.constants, *self._problem.hidden]
@@ -131,7 +139,7 @@ class Dynamics:
         label = f"the initial {name!r}"
         source = _named(self._problem.initial[name], label, [*self.constants, *self._problem.hidden])
         if isinstance(source, NamedFunction) and self.constants.keys() >= set(source.names):
-            source = source(self.constants)
+            source = source.constant(self.constants)
         if isinstance(source, NamedFunction) or is_distribution(source):
             return self._random(source, label)
         value = space.as_array(source)[None]
@@ -160,7 +168,7 @@ class Dynamics:
     def _on_next_state(self, function: Callable[..., Any], label: str) -> Formula:
         state = self._problem.state
         named = NamedFunction(function, label, [*state, *self._problem.hidden, *self.constants, "t"])
-        return Formula(named, self._fixed_names, {name: following(name) for name in [*state, "t"]})
+        return Formula(self._guarded(named), self._fixed_names, {name: following(name) for name in [*state, "t"]})
 
     def _observed(self, listed: Iterable[str] | None) -> tuple[str, ...]:
         problem = self._problem

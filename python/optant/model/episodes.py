@@ -10,8 +10,9 @@ from optant._core.support import moments
 from optant.model.blocks import MAX_CHECKPOINTS, Block, Moments, Settings, checkpoints
 from optant.model.dynamics import following
 from optant.model.functions import frozen
+from optant.model.generator import RowGenerator
 from optant.model.policies import Actor, Policy, Rule
-from optant.model.sampling import keyed_generator, widened
+from optant.model.sampling import keyed_bits, widened
 from optant.model.stepping import Stepper
 from optant.support.checks import on_offer
 from optant.support.progress import Report
@@ -35,17 +36,24 @@ class EpisodeRunner:
 
     def __init__(self, problem: "Problem", policy: Any, settings: Settings) -> None:
         if not isinstance(policy, Policy) and (not callable(policy) or isinstance(policy, type)):
-            raise TypeError(f"a Problem needs a Rule, an instance of a Policy or a function, not {policy!r}")
+            hint = ": pass its .policy" if hasattr(policy, "policy") else ""
+            given = f"the class {policy.__name__}" if isinstance(policy, type) else f"a {type(policy).__name__}"
+            raise TypeError(f"a Problem needs a Rule, an instance of a Policy or a function, not {given}{hint}")
         self.problem = problem
         self.policy = policy if isinstance(policy, Policy) else Rule(policy)
         self.settings = settings
         self.replay = {name: _replayed(problem, name, series) for name, series in settings.replay.items()}
-        self.horizon = settings.horizon or problem.horizon or min(map(len, self.replay.values()), default=None)
+        # A replayed state needs one more value if the last step is paid on where it leads.
+        paid_on = problem.dynamics.paid_on
+        covered = {name: len(series) - (following(name) in paid_on) for name, series in self.replay.items()}
+        self.horizon = settings.horizon or problem.horizon or (max(min(covered.values()), 1) if covered else None)
         self.length = self.horizon or open_length(problem)
         self.steps = checkpoints(self.length) if self.horizon or problem.done is None else _thinning(self.length)
-        for name, series in self.replay.items():
-            if len(series) < self.length:
-                raise ValueError(f"replay has {len(series)} values of {name!r}, but the horizon is {self.length}")
+        for name, steps in covered.items():
+            if steps < self.length:
+                more = "" if steps == len(self.replay[name]) else f", and the last step needs the next {name!r} too"
+                count = len(self.replay[name])
+                raise ValueError(f"replay has {count} values of {name!r}, but the horizon is {self.length}{more}")
 
         dynamics = problem.dynamics
         own = {
@@ -70,10 +78,13 @@ class EpisodeRunner:
         observable = [*problem.decision, *self.signs, *map(following, problem.state), *problem.dynamics.observed]
         return self.policy.actor([*problem.state, *constants], constants, observable)
 
-    def with_generator(self, actor: Actor, values: dict[str, Any], method: str, first: int) -> dict[str, Any]:
+    def with_generator(
+        self, actor: Actor, values: dict[str, Any], method: str, first: int, rows: int
+    ) -> dict[str, Any]:
         """The values, with the `rng` for one of the policy's methods if it names one."""
         if "rng" in actor.names:
-            values["rng"] = keyed_generator(key_for(self.settings.seed, f"policy {method}"), first, values["t"])
+            key = key_for(self.settings.seed, f"policy {method}")
+            values["rng"] = RowGenerator(keyed_bits(key, first, values["t"]), rows)
         return values
 
     def run(self, first: int, count: int, threads: int, progress: Report) -> Block:
@@ -194,7 +205,7 @@ class _Episodes:
         }
 
     def _with_generator(self, values: dict[str, Any], method: str) -> dict[str, Any]:
-        return self._runner.with_generator(self._actor, values, method, self._first)
+        return self._runner.with_generator(self._actor, values, method, self._first, self._rows)
 
 
 def open_length(problem: "Problem") -> int:

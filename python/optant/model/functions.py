@@ -11,7 +11,7 @@ import numpy as np
 from optant.support.checks import on_offer
 from optant.support.types import Array
 
-_NUMPY_WAY = (
+NUMPY_WAY = (
     "It is called on a batch of rows at once, so write np.minimum(a, b) for min(a, b) or np.min([a, b]), "
     "np.where(test, a, b) for `if`, & and | for `and` and `or`, np.exp for math.exp, and give sums an axis."
 )
@@ -31,30 +31,31 @@ class NamedFunction:
         self.function = function
         self.label = label
         self.names = _argument_names(function, label, list(offered))
-        self._copies = copies
+        code = function.__code__ if isinstance(function, types.FunctionType) else None
+        # NumPy's `ufunc.at` writes even into a read-only array.
+        self.copies = copies or (code is not None and "at" in code.co_names)
         # Passing by position is the quicker way, where the names are the leading arguments.
-        leading = function.__code__ if isinstance(function, types.FunctionType) else None
-        self._by_position = leading is not None and leading.co_varnames[: leading.co_argcount] == self.names
+        self._by_position = code is not None and code.co_varnames[: code.co_argcount] == self.names
 
     def __call__(self, values: Mapping[str, Any], read_only: bool = False) -> Any:
         """Call it on read-only views or, if it writes into its arguments, on copies.
 
         `read_only` promises that the values already are, which saves making views.
         """
-        copies = self._copies
+        copies = self.copies
         arguments = map(values.__getitem__, self.names)
         if copies or not read_only:
-            arguments = map(_copied if copies else frozen, arguments)
+            arguments = map(copied if copies else frozen, arguments)
         try:
             if self._by_position:
                 return self.function(*arguments)
             return self.function(**dict(zip(self.names, arguments, strict=True)))
         except Exception as error:
             if not copies and isinstance(error, ValueError) and "read-only" in str(error):
-                self._copies = True
+                self.copies = True
                 return self(values)
             if any(text in str(error) for text in _ONE_ROW_ERRORS):
-                raise ValueError(f"{self.label} treats an array as one number. {_NUMPY_WAY}") from error
+                raise ValueError(f"{self.label} treats an array as one number. {NUMPY_WAY}") from error
             error.add_note(f"This happened in {self.label}.")
             raise
 
@@ -64,30 +65,44 @@ class NamedFunction:
         rows: int,
         constants: Collection[str] = (),
         read: Callable[[Any], Any] | None = None,
+        answer: Any = None,
     ) -> None:
         """Raise if one of `rows` rows gets another answer alone than in the batch.
 
         Each value is an array with one entry per row, or a dict of such arrays, unless `constants` names it.
-        `read` turns an answer into arrays, if it is something else. The caller checks their shapes.
+        `read` turns an answer into arrays, if it is something else. The caller checks their shapes, and may pass
+        the batch's `answer`.
         """
         batch = {name: values[name] for name in self.names if name not in constants}
         if rows < 2 or not batch:
             return
         read = read or (lambda answer: answer)
         with np.errstate(all="ignore"):
-            together = _parts(read(self(values)))
+            together = _parts(read(self(values) if answer is None else answer))
             for row in _telling_rows([*_parts(batch), *together], rows):
                 alone = _parts(read(self({**values, **_take(batch, row)})))
                 for whole, single in zip(together, alone, strict=False):
                     self._compare(whole, single, row, rows)
 
     def _compare(self, whole: Array, single: Array, row: int, rows: int) -> None:
-        in_batch = whole[row] if whole.shape[:1] == (rows,) and whole.shape != single.shape else whole
-        if in_batch.size == single.size and not _agree(np.ravel(in_batch), single.ravel(), whole):
+        in_batch = whole[row : row + 1] if whole.shape[:1] == (rows,) and whole.shape != single.shape else whole
+        if in_batch.size == single.size and not _agree(in_batch.ravel(), single.ravel(), whole):
             raise ValueError(
                 f"{self.label} mixes rows, or draws its own random numbers: row {row} gives {single.squeeze()} "
-                f"alone but {in_batch} in a batch. {_NUMPY_WAY}"
+                f"alone but {in_batch.squeeze()} in a batch. {NUMPY_WAY}"
             )
+
+    def constant(self, values: Mapping[str, Any]) -> Any:
+        """The answer to arguments that have no rows, checked not to be a random draw."""
+        answer = self(values)
+        if isinstance(answer, np.ndarray | np.generic | int | float):
+            for _ in range(8):
+                if not np.array_equal(again := self(values), answer) and np.array_equal(answer, answer):
+                    raise ValueError(
+                        f"{self.label} draws its own random numbers, which no seed would fix: it gave {answer} and "
+                        f"then {again}. Randomness belongs in `noise`, as a distribution such as stats.poisson(5)."
+                    )
+        return answer
 
 
 def _argument_names(function: Callable[..., Any], label: str, offered: list[str]) -> tuple[str, ...]:
@@ -106,18 +121,23 @@ def _argument_names(function: Callable[..., Any], label: str, offered: list[str]
 
 
 def frozen(value: Any) -> Any:
-    """A read-only view of an array, or of the arrays in a dict. Anything else stays as it is."""
+    """A read-only view of an array, or of the arrays in a dict. What cannot be made read-only is copied."""
     if isinstance(value, np.ndarray):
         view = value.view()
         view.setflags(write=False)
         return view
-    return {name: frozen(item) for name, item in value.items()} if type(value) is dict else value
+    return {name: frozen(item) for name, item in value.items()} if type(value) is dict else copied(value)
 
 
-def _copied(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return value.copy()
-    return {name: _copied(item) for name, item in value.items()} if type(value) is dict else value
+def copied(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: copied(item) for name, item in value.items()}
+    return value.copy() if isinstance(value, np.ndarray) or is_unguarded(value) else value
+
+
+def is_unguarded(value: Any) -> bool:
+    """Whether a function could write into this, however it is passed."""
+    return isinstance(value, list | dict) or hasattr(value, "iloc")
 
 
 def _parts(value: Any) -> list[Array]:
@@ -134,7 +154,8 @@ def _take(value: Any, row: int) -> Any:
 
 def _telling_rows(arrays: list[Array], rows: int) -> list[int]:
     """Mixing shows at the extremes: a batch's minimum is right for at most some of them."""
-    chosen = {0, rows // 2}
+    # On a grid the extremes all lie on its edges, so a few scattered rows join them.
+    chosen = {int(rows * (0.618034 * turn % 1)) for turn in range(1, 7)}
     for array in arrays:
         if array.shape[:1] == (rows,) and array.size and array.dtype.kind in "biuf":
             width = array.size // rows
@@ -147,5 +168,6 @@ def _agree(first: Array, second: Array, whole: Array) -> bool:
     if same.all() or whole.dtype.kind != "f" or second.dtype.kind not in "biuf":
         return bool(same.all())
     # A matrix product rounds differently for one row than for many.
-    tolerance = np.finfo(whole.dtype).eps ** 0.6 * np.abs(whole[np.isfinite(whole)]).max(initial=0)
+    epsilon, largest = np.finfo(whole.dtype).eps, np.abs(whole[np.isfinite(whole)]).max(initial=0)
+    tolerance = epsilon**0.6 * np.minimum(np.abs(first), np.abs(second)) + 256 * epsilon * largest
     return bool((same | (np.abs(first - second) <= tolerance)).all())

@@ -4,9 +4,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from optant._core.support import Draws
+from optant.model.spaces import Choice, Space
 from optant.support.types import Array, Floats
 
 
@@ -14,9 +14,16 @@ class Markov:
     """A transition over a variable's grid: `matrix[i, j]` is the chance of moving from point i to point j.
 
     A value between two grid points mixes their rows, and one beyond the grid takes the edge's row.
+    A DataFrame's labels are matched to the variable's values.
     """
 
-    def __init__(self, matrix: ArrayLike) -> None:
+    def __init__(self, matrix: Any, labels: list[Any] | None = None) -> None:
+        if hasattr(matrix, "columns"):
+            labels = matrix.index.tolist()
+            if set(labels) != set(matrix.columns):
+                raise ValueError(f"a Markov matrix's rows are {labels}, but its columns are {matrix.columns.tolist()}")
+            matrix = matrix.loc[:, labels]
+        self.labels = labels
         chances = np.array(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=float)
         if chances.ndim != 2 or chances.shape[0] != chances.shape[1] or not chances.size:
             raise ValueError(f"a Markov matrix must be square, but its shape is {chances.shape}")
@@ -29,6 +36,19 @@ class Markov:
             raise ValueError(f"row {worst} of the Markov matrix sums to {sums[worst]:.8g}, not 1")
         self.matrix: Floats = chances / sums[:, None]
         self.matrix.setflags(write=False)
+
+    def in_order_of(self, space: Space) -> "Markov":
+        """The matrix with its rows in the order of the grid. Labels that name no values, such as bins, must rise."""
+        labels, grid = self.labels, space.grid.tolist()
+        if labels is None:
+            return self
+        if set(labels) == set(grid):
+            order = [labels.index(value) for value in grid]
+            return Markov(self.matrix[np.ix_(order, order)])
+        rising = not isinstance(space, Choice) and not isinstance(labels[0], str) and labels == sorted(labels)
+        if not rising and labels != list(range(len(labels))):
+            raise ValueError(f"the Markov matrix's labels, {labels}, are not the values of {space}")
+        return self
 
     def successors(self, positions: Floats) -> tuple[Array, Floats]:
         """The grid points that can follow each position, and their chances, along a new last axis."""
@@ -66,7 +86,7 @@ class Markov:
         return np.asarray(sums + np.arange(len(sums))[:, None]).ravel()
 
     def saved_state(self) -> dict[str, Any]:
-        return {"matrix": self.matrix}
+        return {"matrix": self.matrix, "labels": self.labels}
 
     def __repr__(self) -> str:
         return f"Markov({len(self.matrix)} points)"

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from optant.model.functions import NamedFunction, frozen
+from optant.model.functions import NUMPY_WAY, NamedFunction, frozen
+from optant.model.generator import RowGenerator
 from optant.model.quantities import BatchFunction, Values
 from optant.model.sampling import widened
 from optant.support.checks import on_offer
@@ -20,26 +21,29 @@ class Policy:
     Each block of replications runs on a fresh copy. Its methods take what they name, with one entry per replication:
 
     - `start(self, n, ...)`, optional, sets up memory for `n` replications.
-    - `decide(self, ...)` returns the decisions: an array, or a dict of them if there are several.
+    - `decide(self, ...)`, which may name `n` too, returns the decisions: an array, or a dict if there are several.
     - `observe(self, ...)`, optional, sees the outcome.
 
-    All may name the state, the parameters, `t`, and `rng`, a NumPy generator that the seed fixes. `observe` may also
+    All may name the state, the parameters, `t` and `rng`, a NumPy generator that the seed fixes. `observe` may also
     name the decisions, `reward` (or `cost`), `next_<state>`, and what the problem lists as observed.
     """
 
     def act(self, **values: Any) -> Any:
         """The decision for a state, or for arrays of states. Give the parameters, `t` and `rng` too, if it names them.
 
-        A policy that learns decides as it would at its start.
+        Every array is taken for a batch: use a `Controller` for a vector state or an array parameter. A policy that
+        learns decides as it would at its start.
         """
-        constants = {"t": 0, "rng": np.random.default_rng()} | values
-        given = {name: widened(np.asarray(value)) for name, value in values.items() if name not in ("t", "rng")}
+        fixed = ["t", "rng", *(name for name, value in values.items() if isinstance(value, dict))]
+        given = {name: widened(np.asarray(value)) for name, value in values.items() if name not in fixed}
         lengths = {len(value) for value in given.values() if value.ndim}
         if len(lengths) > 1:
             raise ValueError(f"the arrays given to act differ in length: {sorted(lengths)}")
         rows = max(lengths, default=1)
         batch = {name: frozen(value if value.ndim else np.full(rows, value)) for name, value in given.items()}
-        actor = self.actor([*values, "rng"], constants=("t", "rng"))
+        bits = np.random.default_rng(values.get("rng")).bit_generator
+        constants = {"t": 0} | values | {"rng": RowGenerator(bits, rows)}
+        actor = self.actor([*values, "rng"], fixed)
         actor.start(constants | batch, rows)
         decided = actor.decide(constants | batch, rows)
 
@@ -135,12 +139,13 @@ class Actor:
         fresh, offered = copy.deepcopy(policy), list(offered)
         if not hasattr(fresh, "decide"):
             raise TypeError(f"{type(policy).__name__} needs a `decide` method")
-        extras = {"start": ["n"], "decide": [], "observe": list(observable)}
+        extras = {"start": ["n"], "decide": ["n"], "observe": list(observable)}
         self._methods = {
             method: NamedFunction(getattr(fresh, method), f"{type(policy).__name__}.{method}", offered + extra, True)
             for method, extra in extras.items()
             if hasattr(fresh, method) and (method != "observe" or extra)
         }
+        self._per_replication = len(self._methods) > 1 or not {*constants, "n"} >= {*self._methods["decide"].names}
         self.names = {name for method in self._methods.values() for name in method.names}
         if "observe" in self._methods:
             self.learns, self.observes = True, self._methods["observe"].names
@@ -150,7 +155,16 @@ class Actor:
             self._methods["start"]({**values, "n": rows})
 
     def decide(self, values: Values, rows: int) -> Any:
-        return self._methods["decide"](values)
+        method = self._methods["decide"]
+        decided = method({"n": rows, **values})
+        parts = decided.values() if isinstance(decided, dict) else [decided]
+        # A policy with memory cannot be probed, but a NumPy scalar is the mark of np.min or np.sum.
+        if rows > 1 and self._per_replication and any(isinstance(part, np.generic) for part in parts):
+            raise ValueError(
+                f"{method.label} returned one NumPy number for {rows} replications. {NUMPY_WAY} If all really take "
+                "the same decision, return np.full(n, decision)."
+            )
+        return decided
 
     def observe(self, values: Values) -> None:
         self._methods["observe"](values)
@@ -167,9 +181,12 @@ class _RuleActor(Actor):
     def decide(self, values: Values, rows: int) -> Any:
         function, values = self._function, {**values, **self._settings}
         if not self._per_row:
+            answer = function.call(values)
             if "rng" not in self.names:
-                function.probe(values, rows)
-            return function.call(values)
+                function.probe(values, rows, answer)
+            return answer
+        if "rng" in self.names:
+            values["rng"] = np.random.Generator(values["rng"].bit_generator)
         columns = {
             name: values[name] if values[name].ndim > 1 else values[name].tolist() for name in function.row_inputs
         }
@@ -177,8 +194,8 @@ class _RuleActor(Actor):
             function.call(values | {name: column[row] for name, column in columns.items()}) for row in range(rows)
         ]
         if isinstance(answers[0], dict):
-            return {name: np.array([answer[name] for answer in answers]) for name in answers[0]}
-        return np.array(answers)
+            return {name: [answer[name] for answer in answers] for name in answers[0]}
+        return answers
 
 
 def single(array: Any) -> Any:

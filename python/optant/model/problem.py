@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from optant.model.blocks import Runner, Settings
 from optant.model.dynamics import Dynamics
 from optant.model.episodes import EpisodeRunner
+from optant.model.functions import copied
 from optant.model.markov import Markov
 from optant.model.spaces import Space
 from optant.support.checks import on_offer, real_number, whole_number
@@ -69,7 +68,8 @@ class Problem:
             given = getattr(self, part)
             if not isinstance(given, Mapping):
                 raise TypeError(f"{part} must be a dict with an entry per name, not {given!r}")
-            settle(part, {name: _snapshot(value) for name, value in given.items()})
+            # A problem must not change when its user later writes into an array.
+            settle(part, copied(dict(given)))
         for name, space in {**self.state, **self.decision}.items():
             if not isinstance(space, Space):
                 raise TypeError(f"{name!r} needs a space (Integer, Real or Choice), not {space!r}")
@@ -115,8 +115,3 @@ class Problem:
 
 
 _PARTS = [part.name for part in dataclasses.fields(Problem) if part.init]
-
-
-def _snapshot(value: Any) -> Any:
-    """A problem must not change when its user later writes into an array."""
-    return value.copy() if isinstance(value, np.ndarray | list) else value

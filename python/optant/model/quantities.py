@@ -8,7 +8,7 @@ import numpy as np
 
 from optant.model.functions import NamedFunction
 from optant.model.markov import Markov
-from optant.model.sampling import Distribution, Family, as_distribution, as_family
+from optant.model.sampling import Distribution, Family, as_distribution, as_family, is_distribution
 from optant.model.spaces import Space
 from optant.support.types import Array
 
@@ -28,20 +28,21 @@ class BatchFunction:
         self.inputs = tuple(sources.get(name, name) for name in function.names)
         self.row_inputs = tuple(name for name in self.inputs if name not in constants)
         self._constants = [name for name in function.names if sources.get(name, name) in constants]
-        self._trusted = not self.row_inputs
         self._batches = 0
+        self._next_probe = 0.0
 
     def call(self, values: Values) -> Any:
         return self.function(self._arguments(values) if self._renamed else values, True)
 
-    def probe(self, values: Values, rows: int, read: Callable[[Any], Any] | None = None) -> None:
-        """Look for mixed rows at ever longer gaps, until a batch in which each argument varied has passed."""
-        if self._trusted or rows < 2:
-            return
-        if self._batches & (self._batches - 1) == 0:
-            self.function.probe(self._arguments(values), rows, self._constants, read)
-            self._trusted = all((values[name] != values[name][:1]).any() for name in self.row_inputs)
-        self._batches += 1
+    def probe(self, values: Values, rows: int, answer: Any, read: Callable[[Any], Any] | None = None) -> None:
+        """Look for mixed rows and for random draws, at ever longer gaps. A branch may wait for a certain step."""
+        if self._batches >= self._next_probe and (rows > 1 or not self.row_inputs):
+            if self.row_inputs:
+                self.function.probe(self._arguments(values), rows, self._constants, read, answer)
+            else:
+                self.function.constant(self._arguments(values))
+            self._next_probe = (1.25 if "t" in self.function.names else 3) * self._batches + 1
+        self._batches += rows > 1 or not self.row_inputs
 
     def _arguments(self, values: Values) -> Values:
         if not self._renamed:
@@ -62,14 +63,14 @@ class Formula(BatchFunction):
         answer = np.asarray(returned)
         shape = answer.shape
         if self.row_inputs and shape and shape[0] == rows and (self.shape is None or self.shape == shape[1:]):
-            if not self._trusted:
-                self.probe(values, rows)
+            self.probe(values, rows, answer)
             return answer
         if answer.shape not in ((), self.shape):
             wanted = f"({rows}, ...)" if self.shape is None else (rows, *self.shape)
             raise ValueError(f"{self.label} returned shape {answer.shape} for {rows} rows; it must be {wanted}")
         # One answer for the whole batch is a constant, or the mark of np.min or np.sum.
-        self.function.probe(self._arguments(values), rows, self._constants)
+        self.function.probe(self._arguments(values), rows, self._constants, answer=answer)
+        self.probe(values, rows, answer)
         return np.broadcast_to(answer, (rows, *(self.shape or ())))
 
     def truths(self, values: Values, rows: int) -> Array:
@@ -84,13 +85,13 @@ class Conditional(BatchFunction):
 
     def distribution(self, values: Values, rows: int) -> Distribution:
         """With row inputs this is a `Family`, which may be invalid on some rows."""
-        source = self.call(values)
         if not self.row_inputs:
-            return as_distribution(source, self.label)
+            return returned_distribution(self.function, values)
+        source = self.call(values)
         family = as_family(source, f"what {self.label} returns", per_row=True)
         if family.batch_shape[:1] not in ((), (rows,)):
             raise ValueError(f"{self.label} has parameters of shape {family.batch_shape} for {rows} rows")
-        self.probe(values, rows, lambda source: dict(enumerate(as_family(source, self.label).parameters)))
+        self.probe(values, rows, source, lambda source: dict(enumerate(as_family(source, self.label).parameters)))
         return family
 
 
@@ -124,6 +125,13 @@ class MarkovMove:
 
 Random: TypeAlias = Fixed | Conditional
 Quantity: TypeAlias = Formula | Random | MarkovMove
+
+
+def returned_distribution(function: NamedFunction, values: Values) -> Distribution:
+    source = function.constant(values)
+    if not is_distribution(source) and not np.ndim(source):
+        raise TypeError(f"{function.label} must return a distribution, such as stats.poisson(5), not a draw: {source}")
+    return as_distribution(source, function.label)
 
 
 def as_truths(answer: Array, label: str) -> Array:

@@ -1,6 +1,7 @@
 """Users' distributions, drawn with keyed random numbers."""
 
 import functools
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -132,7 +133,7 @@ class Joint(Distribution):
         self.shape = np.shape(source.rvs(size=2, random_state=0))[1:]
 
     def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
-        drawn = self.source.rvs(size=count, random_state=keyed_generator(key, first, step))
+        drawn = self.source.rvs(size=count, random_state=np.random.Generator(keyed_bits(key, first, step)))
         return np.reshape(drawn, (count, *(self.shape if shape is None else shape)))
 
 
@@ -146,9 +147,9 @@ class _RandomVariable:
             self.pmf = variable.pmf
 
 
-def keyed_generator(key: int, first: int, step: int) -> np.random.Generator:
-    """A NumPy generator for the block that begins with replication `first`, at one step."""
-    return np.random.Generator(np.random.Philox(key=key, counter=[0, 0, step, first]))
+def keyed_bits(key: int, first: int, step: int) -> np.random.BitGenerator:
+    """NumPy's random bits for the block that begins with replication `first`, at one step."""
+    return np.random.Philox(key=key, counter=[0, 0, step, first])
 
 
 def is_distribution(source: object) -> bool:
@@ -223,9 +224,7 @@ def _shape_names(shapes: str | None) -> list[str]:
 
 
 def _resampled(source: Any, label: str) -> Outcomes:
-    values = np.array(source, ndmin=1)
-    if values.dtype.kind == "O" and all(isinstance(value, str) for value in values.flat):
-        values = values.astype(str)
+    values = np.atleast_1d(as_series(source, label))
     if values.dtype.kind not in "biufU" or values.size == 0:
         raise TypeError(f"{label} must be a SciPy distribution or an array of values to resample, not {source!r}")
     if values.dtype.kind == "f" and not np.isfinite(values).all():
@@ -233,6 +232,16 @@ def _resampled(source: Any, label: str) -> Outcomes:
         raise ValueError(f"{label} holds {values[row]} at position {row}")
     distinct, counts = np.unique(widened(values), axis=0, return_counts=True)
     return Outcomes(distinct, counts.astype(float))
+
+
+def as_series(source: Any, label: str) -> Array:
+    """A user's recorded values as a new array. A table's only column stands for itself."""
+    if np.ma.is_masked(source):
+        raise ValueError(f"{label} has masked values: drop or fill them first")
+    values = np.array(source.iloc[:, 0] if len(getattr(source, "columns", ())) == 1 else source)
+    if values.dtype.hasobject and any(all(isinstance(v, kind) for v in values.flat) for kind in (str, numbers.Real)):
+        return np.array(values.tolist())
+    return values
 
 
 def widened(values: Array) -> Array:

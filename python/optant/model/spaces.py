@@ -214,7 +214,9 @@ class Choice(Space):
         # NumPy would take a tuple for an array.
         if isinstance(given, Hashable) and given in self.values:
             return self.grid[self.values.index(given), ...]
-        return np.asarray(given)
+        return (
+            np.fromiter(given, object) if self.grid.dtype.hasobject and isinstance(given, list) else np.asarray(given)
+        )
 
     def misfits(self, values: Array) -> Array | None:
         return _if_any(np.isnan(self.positions(values)))

@@ -11,10 +11,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from optant._core import trees
-from optant.supervised.candidates import read_bounds, read_decisions
+from optant.supervised.candidates import Candidates, read_bounds, read_decisions
+from optant.supervised.features import Features
+from optant.supervised.grove import Grove
 from optant.supervised.loss import Loss
-from optant.supervised.rows import read_rows, read_table
-from optant.supervised.training import CRITERIA, Settings, Training
+from optant.supervised.rows import Rows, read_rows, read_table
+from optant.supervised.training import CRITERIA, Model, Settings, Training
 from optant.support.checks import on_offer, positive_number, whole_number
 from optant.support.progress import Progress, part_of
 from optant.support.seeds import key_for, resolve_seed
@@ -30,6 +32,8 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
     __metadata_request__fit: ClassVar = {"z": True}
     __metadata_request__score: ClassVar = {"z": True}
 
+    reattaches: ClassVar = "loss"
+    loss: Callable[..., Any]
     # The share of the regret that the spacing of the candidate decisions may cost.
     _tolerance: ClassVar[float]
 
@@ -90,6 +94,37 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("X had no column names in fit")
         return np.array(names, dtype=object)
+
+    def saved_state(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        settings = self.get_params(deep=False) | {"loss": None}
+        if isinstance(self.random_state, np.random.RandomState):
+            settings["random_state"] = self.seed_
+        for name in ("bounds", "decisions"):
+            if not isinstance(settings[name], list | tuple | None):
+                settings[name] = list(settings[name])
+        parts = {name: vars(getattr(self.model_, name)) for name in ("features", "grove", "candidates")}
+        return parts | {
+            "settings": settings,
+            "curves": self.model_.curves,
+            "rows": vars(self.rows_),
+            "seed": self.seed_,
+        }
+
+    @classmethod
+    def from_saved(cls, state: dict[str, Any]) -> Self:
+        estimator = cls(**state["settings"])
+        features = Features(**state["features"])
+        estimator.model_ = Model(features, Grove(**state["grove"]), Candidates(**state["candidates"]), state["curves"])
+        estimator.rows_, estimator.seed_ = Rows(**state["rows"]), state["seed"]
+        estimator.n_features_in_ = len(features.categories)
+        return estimator
+
+    def reattached(self, loss: Callable[..., Any]) -> Self:
+        if unseen := set(Loss(loss).names) - {"decision", *self.rows_.values}:
+            raise ValueError(f"this is not the loss that the model was fitted with, which did not name {min(unseen)}")
+        self.loss = loss
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

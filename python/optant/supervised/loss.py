@@ -21,7 +21,9 @@ _MAX_CELLS = 2**31
 
 
 class Loss:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any] | None) -> None:
+        if function is None:
+            raise ValueError("the model has no loss, as a file holds no functions: use load(path, loss=...)")
         self._function = NamedFunction(function, "the loss", ("decision", "y", "x", "z"))
         self.names = self._function.names
         if "decision" not in self.names:

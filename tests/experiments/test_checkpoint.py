@@ -1,0 +1,145 @@
+import contextlib
+import os
+import signal
+import sqlite3
+import threading
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import optant as op
+from optant.experiments import checkpoint, execution
+
+OVER = {"price": [6, 8], "high": [12, 16, 25]}
+
+
+@pytest.fixture
+def run(inventory, reorder, tmp_path):
+    def sweep(problem=inventory, policy=reorder, over=OVER, replications=50, seed=0, **rest):
+        rest = {"checkpoint": tmp_path / "sweep", "horizon": 4, "record": "order"} | rest
+        return op.sweep(problem, {"rule": policy}, over, replications, seed, **rest)
+
+    return sweep
+
+
+def stored(path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        tables = database.execute("SELECT name FROM sqlite_master").fetchall()
+        return set(database.execute("SELECT cell, first FROM blocks")) if tables else set()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_twenty_kills_lose_nothing_and_redo_only_the_check(run, tmp_path, same_bits, monkeypatch):
+    monkeypatch.setattr("optant.model.episodes.EpisodeRunner.block_size", 40)
+    monkeypatch.setattr(execution, "_TASK_SECONDS", 0.002)
+    arguments = {"replications": 8000, "n_jobs": 1}
+    expected = run(checkpoint=None, **arguments)
+    path, log, run_job = tmp_path / "sweep", tmp_path / "log", execution._run_job
+
+    def logged(job, *rest):
+        with log.open("a") as file:
+            print(job.case.label, job.first, file=file)
+        return run_job(job, *rest)
+
+    monkeypatch.setattr(execution, "_run_job", logged)
+    labels = [f"the cell {expected.grid.name_of(cell)}" for cell in expected.grid.cells]
+    generator, sizes = np.random.default_rng(0), []
+    for _ in range(20):
+        before = stored(path)
+        log.write_text("")
+        if (child := os.fork()) == 0:
+            killed_at_random(lambda: run(**arguments), generator)
+        generator.random(2)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+        assert stored(path) >= before
+        done = Counter(log.read_text().splitlines())
+        assert max(done.values()) == 1
+        assert not done.keys() & {f"{labels[cell]} {first}" for cell, first in before if first > 0}
+        sizes.append(len(before))
+    assert len(set(sizes)) > 5
+    assert same_bits(run(**arguments), expected)
+
+
+def killed_at_random(work, generator):
+    """In a forked child: die at a random moment within or soon after one of the first writes."""
+    writes, delay = 1 + int(3 * generator.random()), 0.003 * generator.random()
+    write, calls = checkpoint.Checkpoint.write, []
+
+    def arming(self, blocks):
+        calls.append(None)
+        if len(calls) == writes:
+            threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
+        write(self, blocks)
+
+    checkpoint.Checkpoint.write = arming
+    try:
+        work()
+        signal.pause()
+    finally:
+        os._exit(1)
+
+
+def test_resuming_takes_the_stored_seed(run, same_bits):
+    first = run(seed=None)
+    assert same_bits(run(seed=None), first)
+    assert same_bits(run(seed=first.seed, checkpoint=None), first)
+
+
+def test_a_changed_sweep_raises_and_overwrites_nothing(run, inventory, reorder, tmp_path):
+    run()
+    saved = (tmp_path / "sweep").read_bytes()
+    changes = [
+        ({"seed": 1}, "its seed changed"),
+        ({"replications": 60}, r"its replications changed \(50 then, 60 now\)"),
+        ({"over": OVER | {"price": [6, 9]}}, "its grid changed"),
+        ({"horizon": 5}, "its horizon changed"),
+        ({"policy": reorder.replace(low=5)}, "now gives other results"),
+        ({"replay": {"demand": [1, 2, 3, 4]}}, "now gives other results"),
+        (
+            {"problem": inventory.replace(reward={"old": inventory.reward, "new": lambda price: price == 8})},
+            r"rule \(price=8, high=12\) now gives other results",
+        ),
+    ]
+    for change, message in changes:
+        with pytest.raises(ValueError, match=message):
+            run(**change)
+        assert (tmp_path / "sweep").read_bytes() == saved
+
+
+def test_a_foreign_damaged_or_newer_file_is_left_alone(run, tmp_path):
+    path = tmp_path / "sweep"
+    run()
+    whole = path.read_bytes()
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 2")
+    with contextlib.closing(sqlite3.connect(tmp_path / "other")) as database:
+        database.execute("CREATE TABLE mine (x)")
+    cases = {
+        b"date,sales\n2020-01-01,5\n": "no checkpoint",
+        b"x": "something else",
+        whole[: len(whole) // 2]: "damaged",
+        path.read_bytes(): "newer optant",
+        (tmp_path / "other").read_bytes(): "something else",
+    }
+    for content, message in cases.items():
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=message):
+            run()
+        assert path.read_bytes() == content
+
+
+def test_two_sweeps_cannot_share_a_checkpoint(run, tmp_path):
+    with checkpoint.Checkpoint(tmp_path / "sweep"), pytest.raises(ValueError, match="another sweep is using it"):
+        run()
+
+
+def test_a_sweep_that_failed_before_its_first_block_can_be_changed(run, inventory):
+    with pytest.raises(ValueError, match="returned nan"):
+        run(inventory.replace(reward=lambda: np.nan))
+    assert run(seed=5, replications=7).seed == 5
+
+
+def test_large_blocks_are_stored_in_pieces(run, same_bits, monkeypatch):
+    monkeypatch.setattr(checkpoint, "_PIECE_BYTES", 1000)
+    assert same_bits(run(), run())
