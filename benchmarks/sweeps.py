@@ -75,7 +75,7 @@ def on_dask() -> None:
 
 def interruptions() -> None:
     rng = np.random.default_rng(0)
-    X, wide = rng.random((300_000, 20)), rng.random((20_000, 600))
+    X, wide = rng.random((300_000, 20)), rng.random((20_000, 1500))
     forest = TaskForest(lambda decision, y: abs(y - decision), n_estimators=3000, random_state=0)
     fitted = TaskForest(forest.loss, n_estimators=3000).fit(X[:2000], X[:2000, 0])
     ring = op.Problem(
@@ -93,7 +93,7 @@ def interruptions() -> None:
         "solve": lambda: op.solve(ring),
         "simulate": lambda: op.simulate(SMALL, thompson, 8, horizon=10**9),
         "sweep": lambda: op.sweep(SMALL, {"t": thompson}, {"belief.alpha": range(1, 99)}, 8, horizon=10**9),
-        "least squares": lambda: beliefs.RecursiveLeastSquares(600, ridge=1).update_many(wide, wide[:, 0]),
+        "least squares": lambda: beliefs.RecursiveLeastSquares(1500, ridge=1).update_many(wide, wide[:, 0]),
     }
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     for name, call in calls.items():

@@ -4,13 +4,14 @@
 #include <numeric>
 #include <utility>
 
+#include "optant/support/generator.hpp"
 #include "optant/trees/loss_rule.hpp"
 #include "optant/trees/variance_rule.hpp"
 
 namespace optant::trees {
 namespace {
 
-// SplitMix64 (Steele, Lea and Flood, 2014), started from a keyed draw: a tree needs a number for every row.
+// A quick stream, started from a keyed draw: a tree needs a number for every row.
 class Stream {
  public:
   enum Purpose : std::uint64_t { rows, features };
@@ -19,12 +20,7 @@ class Stream {
       : state_(random::philox<std::uint64_t>(key, {tree, 0, purpose, 0}).first) {}
 
   // Uniform below `limit`, which is below 2^32.
-  std::uint64_t below(std::uint64_t limit) {
-    std::uint64_t bits = state_ += 0x9E3779B97F4A7C15u;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
-    return (bits >> 32) * limit >> 32;
-  }
+  std::uint64_t below(std::uint64_t limit) { return (random::split_mix(state_) >> 32) * limit >> 32; }
 
  private:
   std::uint64_t state_;

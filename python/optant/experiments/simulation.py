@@ -82,9 +82,8 @@ def read_settings(
         raise TypeError(f"problem must be a Problem or a bandit problem, not a {type(problem).__name__}")
     if replay is not None and not isinstance(replay, Mapping):
         raise TypeError(f"replay must be a dict from a noise's name to its values, not {type(replay).__name__}")
-    labelled: dict[str, Any] = {
-        name: series.index for name, series in (replay or {}).items() if hasattr(series, "iloc")
-    }
+    given: dict[str, Any] = dict(replay or {})
+    labelled = {name: series.index for name, series in given.items() if hasattr(series, "iloc")}
     for (name, index), (other, other_index) in itertools.pairwise(labelled.items()):
         shared = min(len(index), len(other_index))
         if not index[:shared].equals(other_index[:shared]):

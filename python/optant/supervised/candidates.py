@@ -8,6 +8,7 @@ import pandas as pd
 
 from optant.supervised.loss import ENDLESS
 from optant.supervised.optima import Optima, weighted_quantiles
+from optant.supervised.rows import GROUP_ROWS
 from optant.support.checks import real_number
 from optant.support.types import Array, Floats, Integers
 
@@ -38,6 +39,8 @@ class Candidates:
         inner = weighted_quantiles(optima.decisions, weights, _QUANTILE_COUNT)
         grid = optima.grid
         guards = [grid[[0, optima.centre, -1]], grid[grid < inner[0]][:-4:-2], grid[grid > inner[-1]][:3:2]]
+        if len(inner) == 1 and optima.endless:
+            guards.append(grid[optima.centre % 3 :: 3])
         values = np.union1d(inner, np.concatenate(guards))
         for _ in range(_FIRST_COUNT - len(values) if len(inner) > 1 else 0):
             widest = np.diff(inner).argmax()
@@ -84,18 +87,25 @@ class Candidates:
         sides = np.array([widths[:-1], widths[1:]])
         cost = (rise_before / sides[0] + rise_after / sides[1]) * sides / 16
         waste = np.divide(np.minimum(cost, regret), regret, out=np.zeros(cost.shape), where=regret > 0)
-        if all(waste.max(axis=0) @ share <= tolerance * share.sum() for share in (mass, regret)):
+        worst = waste.max(axis=0)
+        neglected = (worst > 8 * tolerance) & (mass >= GROUP_ROWS / 2)
+        if not neglected.any() and all(worst @ share <= tolerance * share.sum() for share in (mass, regret)):
             return self
         gap_waste = np.maximum(waste[1, :-1], waste[0, 1:])
         added = np.clip(np.ceil(np.sqrt(gap_waste / tolerance)), 1, _MAX_PARTS).astype(np.int64) - 1
-        room = most - len(self.values)
+        # Cutting gaps into parts would take many rounds to reach a small group's own scale.
+        jumps = [
+            weighted_quantiles(optima.decisions[minima.best == choice], weights[minima.best == choice], 3)
+            for choice in np.flatnonzero(neglected & (worst > 0.5))[: (most - len(self.values)) // 3]
+        ]
+        room = most - len(self.values) - 3 * len(jumps)
         if added.sum() > room:
             added = np.minimum(added, 1)
             added[np.argsort(-gap_waste * (mass[:-1] + mass[1:]), kind="stable")[room:]] = 0
         gaps = np.repeat(np.arange(len(added)), added)
         steps = np.arange(len(gaps)) - (np.cumsum(added) - added)[gaps]
         edges = [self.values[gaps] + np.diff(self.values)[gaps] * (steps + side) / (added[gaps] + 1) for side in (0, 2)]
-        return replace(self, values=np.union1d(self.values, _snap(edges[0], edges[1], optima)))
+        return replace(self, values=np.unique(np.concatenate([self.values, _snap(edges[0], edges[1], optima), *jumps])))
 
 
 def read_bounds(bounds: Any) -> tuple[float, float]:

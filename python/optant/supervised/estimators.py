@@ -48,7 +48,7 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
         table = read_table(X)
         rows = read_rows(table, y, z, sample_weight, loss.names)
         seed = _read_seed(self.random_state)
-        settings = self._settings(len(rows), table.shape[1], seed)
+        settings = self._settings(len(rows), round(rows.weights.sum()), table.shape[1], seed)
         with Progress(f"Fitting {type(self).__name__}") as progress:
             training = Training(loss, table, rows, settings, progress)
             if self.decisions is None:
@@ -145,7 +145,7 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
         """The number of trees, and of rows in each."""
         return 1, rows
 
-    def _settings(self, rows: int, features: int, seed: int) -> Settings:
+    def _settings(self, rows: int, weight: int, features: int, seed: int) -> Settings:
         if self.criterion not in CRITERIA:
             raise ValueError(f"criterion cannot be {self.criterion!r}. {on_offer(self.criterion, CRITERIA)}")
         count, sample_size = self._ensemble(rows)
@@ -160,7 +160,7 @@ class _TaskEstimator(BaseEstimator):  # type: ignore[misc]
             max_depth=min(depth, rows),
             features_per_split=_features_per_split(self.max_features, features),
             # The margin is for weights that rounding left just short of a whole number.
-            min_leaf_weight=_count_or_share("min_samples_leaf", self.min_samples_leaf, rows, math.inf) - 1e-3,
+            min_leaf_weight=_count_or_share("min_samples_leaf", self.min_samples_leaf, weight, math.inf) - 1e-3,
             criterion=self.criterion,
             tolerance=self._tolerance,
             key=key_for(seed, "trees"),

@@ -21,6 +21,7 @@ class Optima:
     centre: int  # the position in the grid that is best for the rows together
     decisions: Floats  # each row's best decision, or the centre if its loss falls without end
     losses: Floats
+    endless: bool  # whether any row's loss does
 
 
 def find_optima(loss: Loss, rows: Rows, low: float, high: float) -> Optima:
@@ -28,15 +29,22 @@ def find_optima(loss: Loss, rows: Rows, low: float, high: float) -> Optima:
     grid = _first_grid(rows, low, high)
     loss.probe(grid, rows)
     table = loss.at(grid, rows)
+    span = grid[-1] - grid[0]
     if low == -np.inf:
-        grid, table = (part[::-1] for part in _widen(loss, rows, grid[::-1], table[::-1], -1))
+        grid, table = (part[::-1] for part in _widen(loss, rows, grid[::-1], table[::-1], -span))
     if high == np.inf:
-        grid, table = _widen(loss, rows, grid, table, 1)
+        grid, table = _widen(loss, rows, grid, table, span)
     centre = int(first_least((np.minimum(table, MAX_LOSS) * rows.weights).sum(axis=1)))
     # Where a row's loss is flat, any point would do, and the one nearest the centre is of most use.
     distance = np.abs(np.arange(len(grid)) - centre)
     best = np.where(table == table.min(axis=0), distance[:, None], len(grid)).argmin(axis=0)
-    endless = ((best == 0) & (low == -np.inf)) | ((best == len(grid) - 1) & (high == np.inf))
+    # A loss that dies away, such as exp(-decision), has a lowest point only through rounding.
+    each, least = np.arange(len(rows)), table.min(axis=0)
+    inward = best + np.sign(centre - best)
+    with np.errstate(invalid="ignore"):
+        fading = table[inward, each] - least < 1e-6 * (table[centre] - least)
+    endless = (low == -np.inf) & ((best == 0) | (fading & (table[0] == least)))
+    endless |= (high == np.inf) & ((best == len(grid) - 1) | (fading & (table[-1] == least)))
     best[endless] = centre
 
     below, above = grid[np.maximum(best - 1, 0)], grid[np.minimum(best + 1, len(grid) - 1)]
@@ -45,7 +53,7 @@ def find_optima(loss: Loss, rows: Rows, low: float, high: float) -> Optima:
     for outcome in np.clip(rows.outcomes().T[:_MAX_OUTCOMES_TRIED], low, high):
         tried = loss(outcome, rows)
         decisions, losses = np.where(tried <= losses, outcome, decisions), np.minimum(tried, losses)
-    return Optima(grid, centre, decisions, losses)
+    return Optima(grid, centre, np.where(endless, grid[centre], decisions), losses, bool(endless.any()))
 
 
 def first_least(curves: Floats) -> Array:
@@ -74,15 +82,15 @@ def _first_grid(rows: Rows, low: float, high: float) -> Floats:
     return points[np.isfinite(points)]
 
 
-def _widen(loss: Loss, rows: Rows, grid: Floats, table: Floats, direction: int) -> tuple[Floats, Floats]:
-    """Step past the last point, each time four times as far, until no row's best is the last."""
-    step = direction * abs(grid[-1] - grid[-2])
+def _widen(loss: Loss, rows: Rows, grid: Floats, table: Floats, span: float) -> tuple[Floats, Floats]:
+    """Step past the last point, each time four times as far, until no row's best is the last. `span` is signed."""
+    step = grid[-1] - grid[-2]
     for _ in range(_MAX_WIDENINGS):
         if not (table[-1] < table[:-1].min(axis=0)).any():
             break
         grid = np.append(grid, grid[-1] + step)
         table = np.vstack([table, loss.at(grid[-1:], rows)])
-        step = direction * max(4 * abs(step), abs(grid[-1] - grid[0]) / 1024)
+        step = max(4 * step, span / 1024, key=abs)
     return grid, table
 
 

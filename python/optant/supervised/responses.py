@@ -11,7 +11,9 @@ _COUNT = 7
 
 def slopes(table: Floats, decisions: Floats, low: float, high: float) -> Floats:
     """The mean slope of each row's loss over seven intervals, which share the candidates from `low` to `high`."""
-    inner = np.flatnonzero((decisions >= low) & (decisions <= high)) if low < high else np.arange(len(decisions))
+    inner = np.flatnonzero((decisions >= low) & (decisions <= high))
+    if low == high:
+        inner = np.sort(np.argsort(np.abs(decisions - low), kind="stable")[: _COUNT + 1])
     knots = np.unique(inner[np.linspace(0, len(inner) - 1, _COUNT + 1).round().astype(np.int64)])
     return np.asarray(np.diff(np.take(table, knots, axis=1), axis=1) / np.diff(decisions[knots]))
 

@@ -1,6 +1,6 @@
 """Reading X, y, z and the weights, and checking that they describe the same rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +13,8 @@ from optant.support.types import Array, Floats, Integers
 # Beyond this, whole numbers are no plausible counts of rows.
 _MAX_TOTAL_COUNT = 2.0**40
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+# The fewest rows of a sample that count as a group of their own.
+GROUP_ROWS = 8
 # What pandas calls a column of Python objects that are all numbers.
 NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "integer-na", "decimal")
 
@@ -44,10 +46,29 @@ class Rows:
         ends = np.cumsum(self.weights)
         if ends[-1] <= size:
             return np.arange(len(self), dtype=np.int64), self.weights
-        picks = np.searchsorted(ends, np.arange(size) * _GOLDEN_RATIO % 1 * ends[-1], side="right")
-        y = self.outcomes()
-        index, counts = np.unique(np.concatenate([picks, y.argmin(axis=0), y.argmax(axis=0)]), return_counts=True)
+        picks, y = _along_weight(ends, size), self.outcomes()
+        picks = np.concatenate([picks, y.argmin(axis=0), y.argmax(axis=0), *self._rare_groups(picks)])
+        index, counts = np.unique(picks, return_counts=True)
         return index, counts.astype(np.float64)
+
+    def _rare_groups(self, picks: Integers) -> Iterator[Integers]:
+        """A few rows from each far range of y that the picks pass over: a small shop among many large ones."""
+        for y in self.outcomes().T[:1]:
+            low, middle, high = np.quantile(y[picks], [0.25, 0.5, 0.75], method="lower")
+            bands = np.rint(2 * np.arcsinh((y - middle) / (high - low or abs(middle) or 1))).astype(np.int64)
+            # Far below the middle, shops of any size fall in one band unless their own magnitudes count too.
+            bands = 32 * bands + np.where(np.abs(bands) > 3, np.frexp(y)[1] % 32, 0)
+            bands -= bands.min()
+            weights = np.bincount(bands, self.weights)
+            for band in np.flatnonzero(
+                (weights >= GROUP_ROWS) & (np.bincount(bands[picks], None, len(weights)) < GROUP_ROWS)
+            ):
+                members = np.flatnonzero(bands == band)
+                yield members[_along_weight(np.cumsum(self.weights[members]), GROUP_ROWS)]
+
+
+def _along_weight(ends: Floats, count: int) -> Integers:
+    return np.asarray(np.searchsorted(ends, np.arange(count) * _GOLDEN_RATIO % 1 * ends[-1], side="right"))
 
 
 def read_table(X: Any) -> Any:
@@ -55,7 +76,7 @@ def read_table(X: Any) -> Any:
     if sparse.issparse(X):
         raise TypeError("X must be dense, not a sparse matrix: pass X.toarray()")
     if not isinstance(X, pd.DataFrame):
-        table = np.asarray(X)
+        table = np.asarray(_unmasked(X))
         # NumPy would turn the numbers of a mixed list into text.
         X = np.array(X, dtype=object) if table.dtype.kind in "SU" else table
     if X.ndim != 2:
@@ -74,12 +95,16 @@ def read_rows(table: Any, y: Any, z: Any, sample_weight: Any, names: tuple[str, 
             "the loss names z, but none arrived: pass z=... In cross-validation, a search or a pipeline, "
             "first call sklearn.set_config(enable_metadata_routing=True)"
         )
+    if z is not None and "z" not in names and not isinstance(z, Mapping) and np.ndim(z) == 1:
+        raise ValueError("z was given, but the loss does not name it. Weights go in sample_weight=...")
     if len(table) == 0:
         raise ValueError("X has no rows")
     parts = {f"z[{name!r}]": part for name, part in z.items()} if isinstance(z, Mapping) else {"z": z}
     _check_aligned({"X": table, "y": y, **parts, "sample_weight": sample_weight})
     weights = _read_weights(sample_weight, len(table))
-    values = {"y": _as_array(y)} | {name: _as_columns(part) for name, part in (("x", table), ("z", z)) if name in names}
+    outcomes = _as_array(y)
+    outcomes = outcomes[:, 0] if outcomes.shape[1:] == (1,) else outcomes
+    values = {"y": outcomes} | {name: _as_columns(part) for name, part in (("x", table), ("z", z)) if name in names}
     rows = Rows(values, weights, np.arange(len(table), dtype=np.int64)).take(np.flatnonzero(weights))
     # A comparison with NaN is false, so many a loss would hide it.
     unknown = pd.isna(rows.values["y"]).reshape(len(rows), -1).any(axis=1) | np.isinf(rows.outcomes()).any(axis=1)
@@ -110,7 +135,7 @@ def _read_weights(sample_weight: Any, rows: int) -> Floats:
     """Whole numbers count repeats of a row. Other weights are relative, and are scaled to a mean of 1."""
     if sample_weight is None:
         return np.ones(rows)
-    weights: Floats = np.asarray(sample_weight, dtype=np.float64)
+    weights: Floats = np.asarray(_unmasked(sample_weight), dtype=np.float64)
     if weights.ndim != 1:
         raise ValueError(f"sample_weight must have one number per row, not the shape {weights.shape}")
     wrong = ~np.isfinite(weights) | (weights < 0)
@@ -134,11 +159,16 @@ def _as_columns(value: Any) -> Any:
 
 def _as_array(value: Any) -> Array:
     """Numbers become 64 bits wide, since narrower ones overflow or lose digits inside a loss."""
-    array = np.asarray(value)
+    array = np.asarray(_unmasked(value))
     if array.dtype == object and pd.api.types.infer_dtype(array.ravel()) in NUMBER_KINDS:
         return np.where(pd.isna(array), np.nan, array).astype(np.float64)
     wide = {"i": np.int64, "u": np.int64, "f": np.float64}.get(array.dtype.kind, array.dtype)
     return array.astype(wide, copy=False)
+
+
+def _unmasked(value: Any) -> Any:
+    """A masked value is a missing one."""
+    return np.ma.filled(value.astype(np.float64), np.nan) if isinstance(value, np.ma.MaskedArray) else value
 
 
 def _take(value: Any, index: Array | slice) -> Any:

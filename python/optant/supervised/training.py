@@ -21,6 +21,7 @@ CRITERIA = ("slope", "loss", "squared_error")
 _SAMPLE_ROWS = 1024
 _PILOT_TREES = 4
 _MAX_REFINEMENTS = 6
+_GAIN_SHARE = 4
 # Refinement stops at 256 candidates or at a table of this many cells, but not before 64.
 _MAX_CELLS = 2**24
 
@@ -113,6 +114,10 @@ class Training:
             curves = pilot.curves(self._losses, weights, settings.threads)
             minima = pilot.minimise(self._codes[self._picked], curves, settings.threads)
             regrets = np.maximum(self._losses[self._picked, minima.best] - optima.losses, 0)
+            # Where noise dwarfs the signal, the spacing must be fine against what the features gain instead.
+            sampled, shares = self._losses[self._picked], self._sample.weights / self._sample.weights.sum()
+            gain = np.einsum("r,rd->d", shares, sampled).min() - shares @ sampled[np.arange(len(sampled)), minima.best]
+            regrets *= np.clip(_GAIN_SHARE * gain / (shares @ regrets or 1), 1 / 16, 1)
             finer = candidates.refined(minima, regrets, self._sample.weights, optima, settings.tolerance, most)
             if len(finer.values) == len(candidates.values):
                 break
