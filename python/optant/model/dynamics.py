@@ -57,10 +57,14 @@ class Dynamics:
         self.observed = self._observed(problem.observed)
 
     def constants_at(self, t: int) -> dict[str, Any]:
-        values = {**self.constants, "t": t, "next_t": t + 1}
+        values = dict(self.constants)
+        self.set_step(values, t)
+        return values
+
+    def set_step(self, values: dict[str, Any], t: int) -> None:
+        values["t"], values["next_t"] = t, t + 1
         for name, function in self.timed.items():
             values[name] = frozen(function(values))
-        return values
 
     def behind(self, names: Iterable[str], given: Collection[str] = ()) -> set[str]:
         """The names, and all that they depend on within a step, looking no further back than those `given`."""

@@ -120,9 +120,9 @@ class _Episodes:
         paths: dict[str, list[Array]] = {name: [] for name in runner.settings.record}
         curve: list[tuple[float, float]] = []
         marks = runner.steps.tolist()
-        t = 0
+        t, stride = 0, min(self._runner.block_size // self._rows, 16)
         while not over:
-            values.update(dynamics.constants_at(t))
+            dynamics.set_step(values, t)
             self._move_on(values)
             self._step(values, t)
             for name, path in paths.items():
@@ -131,7 +131,8 @@ class _Episodes:
             over = self._settle_endings(values, t)
             if t == marks[len(curve)] and not over:
                 curve.append(moments(self._total))
-            progress(t / runner.length)
+            if t % stride == 0:
+                progress(t / runner.length)
 
         means, squares = np.array([*curve, moments(self._total)]).T
         return Block(
@@ -143,16 +144,16 @@ class _Episodes:
 
     def _move_on(self, values: dict[str, Any]) -> None:
         for name, successor in self._successors.items():
-            values[name] = self._shadowed(values[successor])
-        for name in self._problem.hidden:
-            values[name] = self._shadowed(values[name])
+            values[name] = values[successor]
+        if self._alive is not None:
+            values |= _shadowed(
+                {name: values[name] for name in (*self._successors, *self._problem.hidden)}, self._alive
+            )
 
     def _step(self, values: dict[str, Any], t: int) -> None:
         runner, stepper, actor = self._runner, self._stepper, self._actor
         decisions = stepper.decisions(actor.decide(self._with_generator(values, "decide"), self._rows))
-        if self._alive is not None:
-            decisions = {name: self._shadowed(decision) for name, decision in decisions.items()}
-        stepper.take(values, decisions)
+        stepper.take(values, decisions if self._alive is None else _shadowed(decisions, self._alive))
         given = {}
         if runner.replay:
             given = self._replayed_at(t, self._problem.noise)
@@ -188,14 +189,6 @@ class _Episodes:
         discount = self._problem.discount
         self._total += amount if discount == 1 else discount**t * amount
 
-    def _shadowed(self, values: Array) -> Array:
-        if self._alive is None:
-            return values
-        running = int(self._alive.argmax())
-        alive = self._alive.reshape(-1, *[1] * (values.ndim - 1))
-        shadowed: Array = frozen(np.where(alive, values, values[running : running + 1]))
-        return shadowed
-
     def _replayed_at(self, t: int, names: Mapping[str, Any]) -> dict[str, Array]:
         """A replayed state stays at its last value once the series runs out."""
         return {
@@ -206,6 +199,14 @@ class _Episodes:
 
     def _with_generator(self, values: dict[str, Any], method: str) -> dict[str, Any]:
         return self._runner.with_generator(self._actor, values, method, self._first, self._rows)
+
+
+def _shadowed(arrays: Mapping[str, Array], alive: Array) -> dict[str, Array]:
+    running = int(alive.argmax())
+    return {
+        name: frozen(np.where(alive.reshape(-1, *[1] * (array.ndim - 1)), array, array[running : running + 1]))
+        for name, array in arrays.items()
+    }
 
 
 def open_length(problem: "Problem") -> int:

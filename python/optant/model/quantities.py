@@ -36,13 +36,15 @@ class BatchFunction:
 
     def probe(self, values: Values, rows: int, answer: Any, read: Callable[[Any], Any] | None = None) -> None:
         """Look for mixed rows and for random draws, at ever longer gaps. A branch may wait for a certain step."""
-        if self._batches >= self._next_probe and (rows > 1 or not self.row_inputs):
+        if rows == 1 and self.row_inputs:
+            return
+        if self._batches >= self._next_probe:
             if self.row_inputs:
                 self.function.probe(self._arguments(values), rows, self._constants, read, answer)
             else:
                 self.function.constant(self._arguments(values))
             self._next_probe = (1.25 if "t" in self.function.names else 3) * self._batches + 1
-        self._batches += rows > 1 or not self.row_inputs
+        self._batches += 1
 
     def _arguments(self, values: Values) -> Values:
         if not self._renamed:

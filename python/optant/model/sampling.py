@@ -1,6 +1,7 @@
 """Users' distributions, drawn with keyed random numbers."""
 
 import functools
+import math
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -48,7 +49,7 @@ class Outcomes(Distribution):
     """Finitely many outcomes, the rows of `values`, with their chances."""
 
     def __init__(self, values: Array, chances: Floats) -> None:
-        self.values = values
+        self.values = widened(values)
         self.chances = chances / chances.sum()
         self.shape = values.shape[1:]
         self.numeric = values.dtype.kind in "biuf"
@@ -58,8 +59,10 @@ class Outcomes(Distribution):
         return Outcomes, (self.values, self.chances)
 
     def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
-        copies = () if shape is None else shape[: len(shape) - len(self.shape)]
-        positions = Draws(key, first, step, count, int(np.prod(copies)) if copies else 1).positions(self._table)
+        if shape is None or shape == self.shape:
+            return self.values.take(Draws(key, first, step, count, 1).positions(self._table), axis=0)
+        copies = shape[: len(shape) - len(self.shape)]
+        positions = Draws(key, first, step, count, math.prod(copies)).positions(self._table)
         return self.values.take(positions.reshape(count, *copies), axis=0)
 
 
@@ -97,7 +100,7 @@ class Family(Distribution):
 
     def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
         full = (count, *(self.shape if shape is None else shape))
-        draws = Draws(key, first, step, count, int(np.prod(full[1:])))
+        draws = Draws(key, first, step, count, math.prod(full[1:]))
         if native := self.native:
             standard = native(draws, *(np.broadcast_to(value, full).ravel() for value in self.shapes)).reshape(full)
         else:
@@ -134,7 +137,7 @@ class Joint(Distribution):
 
     def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
         drawn = self.source.rvs(size=count, random_state=np.random.Generator(keyed_bits(key, first, step)))
-        return np.reshape(drawn, (count, *(self.shape if shape is None else shape)))
+        return np.reshape(widened(np.asarray(drawn)), (count, *(self.shape if shape is None else shape)))
 
 
 class _RandomVariable:
@@ -230,7 +233,7 @@ def _resampled(source: Any, label: str) -> Outcomes:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         row = np.argwhere(~np.isfinite(values))[0][0]
         raise ValueError(f"{label} holds {values[row]} at position {row}")
-    distinct, counts = np.unique(widened(values), axis=0, return_counts=True)
+    distinct, counts = np.unique(values, axis=0, return_counts=True)
     return Outcomes(distinct, counts.astype(float))
 
 

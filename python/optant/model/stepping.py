@@ -1,20 +1,23 @@
 """One step of a problem for a block of replications, with every answer of the user's checked."""
 
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from optant._core.support import all_within
 from optant.model.dynamics import following
 from optant.model.functions import frozen
 from optant.model.quantities import Formula, MarkovMove, Quantity, Values, describe_row, invalid_rows
-from optant.model.sampling import widened
 from optant.model.spaces import Space
 from optant.support.seeds import key_for
 from optant.support.types import Array, Floats
 
 if TYPE_CHECKING:
     from optant.model.problem import Problem
+
+_LARGEST = sys.float_info.max
 
 
 class Stepper:
@@ -80,9 +83,9 @@ class Stepper:
             value = given[name] if name in given else self._value(name, quantity, values)
             space = self._next_spaces.get(name)
             values[name] = frozen(value if space is None else self._in_space(value, space, quantity, values))
-        first, *others = self._dynamics.terms
-        reward = self.amount(first, values)
-        for term in others:
+        terms = self._dynamics.terms
+        reward = self.amount(terms[0], values)
+        for term in terms[1:]:
             reward = reward + self.amount(term, values)
         return reward
 
@@ -91,8 +94,8 @@ class Stepper:
         amount = formula.numbers(values, self._rows).astype(np.float64, copy=False)
         if due is not None:
             amount = np.where(due, amount, 0)
-        if np.count_nonzero(finite := np.isfinite(amount)) < self._rows:
-            row = _first_row(~finite)
+        if not all_within(amount, -_LARGEST, _LARGEST):
+            row = _first_row(~np.isfinite(amount))
             raise ValueError(f"{formula.label} returned {amount[row]} {self._where(formula, values, row)}")
         return amount
 
@@ -112,7 +115,7 @@ class Stepper:
             raise ValueError(f"{quantity.label} has invalid parameters {where}")
         if shape is not None and distribution.shape not in ((), shape):
             raise ValueError(f"{quantity.label} has shape {distribution.shape}; it must be {shape}")
-        return widened(distribution.draw(self._keys[name], self._first, self._rows, values["t"], shape))
+        return distribution.draw(self._keys[name], self._first, self._rows, values["t"], shape)
 
     def _in_space(self, value: Array, space: Space, quantity: Quantity, values: Values) -> Array:
         if (wrong := space.misfits(value)) is not None:
