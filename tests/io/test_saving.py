@@ -17,7 +17,7 @@ from scipy import stats
 import optant as op
 from optant import bandits, beliefs
 from optant.io import saving
-from optant.supervised import TaskForest, TaskTree
+from optant.supervised import CostMatrix, Imbalance, Newsvendor, Pinball, TaskForest, TaskTree
 
 STORED = Path(__file__).with_name("version_1")
 DAYS = pd.DataFrame({"day": ["mon", "sat"] * 20, "rain": np.tile([0, 1, np.nan, 3], 10)})
@@ -75,6 +75,10 @@ def settings():
         op.CVaR(0.1),
         op.Quantile(0.9),
         op.Real(1, np.inf, [1, 5]),
+        Newsvendor(9, 1),
+        Pinball(0.5),
+        Imbalance(),
+        CostMatrix([[0, np.inf]], ["keep"], ["good", "bad"]),
     ]
 
 

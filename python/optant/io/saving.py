@@ -36,7 +36,8 @@ _TYPES = {
         "experiments.tunings": "Trial Tuning",
         "model.markov": "Markov",
         "model.spaces": "Choice Integer Real",
-        "supervised.estimators": "TaskForest TaskTree",
+        "supervised.forests": "TaskForest TaskTree",
+        "supervised.losses": "CostMatrix Imbalance Newsvendor Pinball",
     }.items()
     for name in names.split()
 }

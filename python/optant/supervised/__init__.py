@@ -1,5 +1,13 @@
 """Learning a decision from data, under any loss."""
 
-from optant.supervised.estimators import TaskForest, TaskTree
+from optant.supervised.forests import TaskForest, TaskTree
+from optant.supervised.losses import CostMatrix, Imbalance, Newsvendor, Pinball
 
-__all__ = ["TaskForest", "TaskTree"]
+__all__ = [
+    "CostMatrix",
+    "Imbalance",
+    "Newsvendor",
+    "Pinball",
+    "TaskForest",
+    "TaskTree",
+]

@@ -33,6 +33,12 @@ class Rows:
     def take(self, index: Array | slice) -> Self:
         return type(self)(_take(self.values, index), self.weights[index], self.positions[index])
 
+    def of(self, table: Any) -> Any:
+        """These rows of the user's table."""
+        if len(self) == len(table) and (self.positions[:-1] < self.positions[1:]).all():
+            return table
+        return table.iloc[self.positions] if isinstance(table, pd.DataFrame) else table[self.positions]
+
     def outcomes(self) -> Floats:
         """y as a table of numbers, without columns if it is not numeric."""
         y: Array = self.values["y"].reshape(len(self), -1)
