@@ -1,0 +1,73 @@
+"""A column of text, kept as its distinct words so that each is interpreted once."""
+
+import unicodedata
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from optant.support.types import Array, Integers
+
+# These mean "no value" in any column.
+BLANKS = frozenset({"", "NULL", "Null", "null", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>"})
+# Among numbers and dates so do these, which among text may be a category or a country's code.
+GAPS = BLANKS | {"NA", "na", "NAN", "NaT", "None", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".", r"\N"}
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that nobody sees: padding, and accents stored apart from their letters."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def describe_cell(column: Hashable, row: int, value: object) -> str:
+    return f"{value!r} in column {column!r}, data row {row + 1}"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Row i holds `words[codes[i]]`. `stored` has the words that a workbook holds as numbers rather than as text."""
+
+    name: Hashable
+    words: list[str]
+    codes: Integers
+    stored: frozenset[str] = frozenset()
+
+    @classmethod
+    def from_text(cls, name: Hashable, texts: Array, stored: frozenset[str] = frozenset()) -> "Cells":
+        codes, distinct = pd.factorize(texts)
+        words = [tidy(text) for text in distinct]
+        if (codes < 0).any():
+            codes[codes < 0] = len(words)
+            words.append("")
+        return cls(name, words, codes, stored)
+
+    @cached_property
+    def filled(self) -> list[str]:
+        """The words that do not mark a gap."""
+        return [word for word in self.words if word not in GAPS]
+
+    def describe(self, word: str) -> str:
+        """Where `word` first stands, for an error message."""
+        return describe_cell(self.name, int(np.argmax(self.codes == self.words.index(word))), word)
+
+    def spread(self, values: Array | pd.DatetimeIndex) -> pd.Series:
+        """The whole column, given the value of each of the `filled` words."""
+        codes = self.codes
+        if len(self.filled) < len(self.words):
+            is_filled = np.array([word not in GAPS for word in self.words])
+            codes = np.where(is_filled, is_filled.cumsum() - 1, -1)[codes]
+        return pd.Series(pd.api.extensions.take(pd.Series(values).array, codes, allow_fill=True), copy=False)
+
+    def as_booleans(self) -> pd.Series | None:
+        if not all(word.lower() in ("true", "false") for word in self.filled):
+            return None
+        column = self.spread(np.array([word.lower() == "true" for word in self.filled]))
+        return column.astype("boolean" if column.hasnans else bool)
+
+    def as_text(self) -> pd.Series:
+        # Among two-letter codes, NA is Namibia or North America.
+        blanks = BLANKS if all(len(word) == 2 and word.isupper() for word in self.filled) else BLANKS | {"NA"}
+        words = pd.Series([np.nan if word in blanks else word for word in self.words])
+        return pd.Series(words.array.take(self.codes), copy=False)

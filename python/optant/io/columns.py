@@ -1,0 +1,94 @@
+"""Giving each column of a table its type, with the evidence of the whole file."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from optant.io.cells import Cells
+from optant.io.dates import Dates
+from optant.io.numerals import EXACT_DIGITS, Notation, Numerals, is_identifier, shown_notations
+from optant.support.types import Array
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Columns that are either numbers already, or objects: text, with NaN or '' for an empty cell."""
+
+    names: list[Hashable]
+    columns: list[Array]
+    # The notations that the file may use, and those that the numbers among `columns` were seen to use.
+    notations: list[Notation]
+    shown: set[Notation] = field(default_factory=set)
+    # For each column of a workbook, the words that stand for numbers.
+    stored: dict[int, frozenset[str]] = field(default_factory=dict)
+
+
+def typed_table(raw: RawTable, dayfirst: bool | None) -> pd.DataFrame:
+    """The table of numbers, dates, booleans and text, without its empty rows and its unnamed empty columns."""
+    texts = {
+        at: Cells.from_text(_label(raw.names[at], at), column, raw.stored.get(at, frozenset()))
+        for at, column in enumerate(raw.columns)
+        if column.dtype == object
+    }
+    numerals = {at: Numerals(cells, raw.notations) for at, cells in texts.items()}
+    numerals = {
+        at: column
+        for at, column in numerals.items()
+        if column.notations and not any(map(is_identifier, column.cells.filled))
+    }
+    dates = {at: Dates(cells) for at, cells in texts.items() if at not in numerals}
+    shown = list(raw.shown | shown_notations(numerals.values()))
+    orders = {column.orders[0] for column in dates.values() if len(column.orders) == 1}
+
+    def read(at: int) -> pd.Series:
+        if at not in texts:
+            return pd.Series(raw.columns[at], copy=False)
+        if at in numerals:
+            return numerals[at].read(shown)
+        if dates[at].orders:
+            return dates[at].read(dayfirst, orders)
+        booleans = texts[at].as_booleans()
+        return texts[at].as_text() if booleans is None else booleans
+
+    columns = {at: read(at) for at in range(len(raw.columns))}
+    columns = {at: column for at, column in columns.items() if raw.names[at] != "" or column.notna().any()}
+    rows = _filled_rows(list(columns.values()))
+    table = pd.DataFrame({at: _narrowed(column.array[rows]) for at, column in columns.items()}, copy=False)
+    table.columns = [_label(raw.names[at], at) for at in columns]
+    # `numeric_column` reads a column that stayed text as the rest of its file was read.
+    table.attrs["decimal"] = "".join(sorted(notation.decimal for notation in shown or raw.notations))
+    return table
+
+
+def _label(name: Hashable, position: int) -> Hashable:
+    return f"Unnamed: {position}" if name == "" else name
+
+
+def _filled_rows(columns: Sequence[pd.Series]) -> Array | slice:
+    """An index of the rows that hold a value. A lone column keeps its gaps, which the file spelled out."""
+    if len(columns) < 2:
+        return slice(None)
+    filled = np.zeros(len(columns[0]), dtype=bool)
+    for column in columns:
+        filled |= ~np.asarray(column.array.isna())
+        if filled.all():
+            return slice(None)
+    return filled
+
+
+def _narrowed(column: pd.api.extensions.ExtensionArray) -> Array | pd.api.extensions.ExtensionArray:
+    """Whole numbers as integers, so that neither the spelling 12.0 nor an empty row changes a column's type."""
+    if column.dtype == "boolean" and not column.isna().any():
+        return np.asarray(column, dtype=bool)
+    if column.dtype.kind != "f":
+        return column
+    values = np.asarray(column)
+    is_whole = all((part == np.trunc(part)).all() for part in (values[:64], values))
+    return values.astype(np.int64) if is_whole and not reaches_inexact(values) else values
+
+
+def reaches_inexact(values: Array) -> bool:
+    """Whether any value has more digits before the point than a float is sure to hold."""
+    return bool(((values >= 10**EXACT_DIGITS) | (values <= -(10**EXACT_DIGITS))).any())

@@ -1,0 +1,202 @@
+"""Splitting CSV and TSV files into columns.
+
+pandas converts plain numbers as it parses, many times faster than text can be converted afterwards. So every column
+that starts with plain numbers is left to it, and is parsed again as text only if that may have lost something.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+import chardet
+import clevercsv
+import numpy as np
+import pandas as pd
+
+from optant.io.cells import GAPS, Cells, describe_cell
+from optant.io.columns import RawTable, reaches_inexact
+from optant.io.layout import HEAD_ROWS, Rows, check_header, column_names, first_row
+from optant.io.numerals import Notation, Numerals, is_identifier, is_number, shown_notations
+from optant.support.types import Array
+
+_SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
+_SEPARATOR_LINE = re.compile(rb'"?sep=([^\n])"?[,;\t]*(?=\n)', re.IGNORECASE)
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 20, 20_000
+_SCANNED_BYTES = 1 << 17
+
+
+def read_delimited(data: bytes, encoding: str | None, notations: list[Notation], header: bool) -> RawTable:
+    data = _as_utf8(data, encoding)
+    if declared := _SEPARATOR_LINE.match(data):
+        separator, data = declared[1].decode(), data[declared.end() :]
+    else:
+        separator = _find_separator(data)
+    rows, ends = _head(data, separator)
+    start = first_row(rows, header)
+    if _is_one_column(rows, start, separator, notations):
+        separator = _NO_SEPARATOR
+        rows, ends = _head(data, separator)
+        start = first_row(rows, header)
+    if header:
+        check_header(rows[start:])
+    width = max(map(len, rows[start:]))
+    names = column_names(rows[start] if header else None, width)
+    body = start + header
+
+    # Numbered columns take the header's place, and blank lines the titles', so that pandas reports the file's lines.
+    skipped = b"\n" * (data.count(b"\n", 0, ends[body]) - 1)
+    data = b"".join([skipped, separator.join(map(str, range(width))).encode(), b"\n", memoryview(data)[ends[body] :]])
+    sample = [
+        Cells.from_text(at, np.array([row[at] for row in rows[body:] if at < len(row)], dtype=object))
+        for at in range(width)
+    ]
+    columns, shown = _parse_columns(data, separator, sample, notations)
+    if header:
+        _check_overflow(columns, len(rows[start]))
+    if separator == "," and any(notation.decimal == "." for notation in shown):
+        notations = notations[:1]  # Beside 2.5, a quoted "1,2" is a list.
+    return RawTable(names, columns, notations, shown)
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    """The text in UTF-8 with plain line ends, and without the NULs at which pandas would cut a cell short."""
+    if encoding is None:
+        candidates = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+        encoding = chardet.detect(data, include_encodings=candidates, max_bytes=len(data) + 1)["encoding"]
+    if encoding is None:
+        raise ValueError("it is not a workbook, nor plain text in UTF-8, UTF-16 or cp1252: if it is text, pass encoding=")
+    try:
+        text = data.decode(encoding)
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"it cannot be read as {encoding} ({error}): pass the right encoding=") from None
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff").replace("\0", "").encode()
+
+
+def _find_separator(data: bytes) -> str:
+    lines = (line.decode() for line in islice(io.BytesIO(data), HEAD_ROWS))
+    # Titles and empty rows say nothing of the separator, and their odd widths would mislead the search.
+    telling = (line for line in lines if any(mark in line.rstrip(_SEPARATORS + " \n") for mark in _SEPARATORS))
+    sample = "".join(islice(telling, _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
+    present = [mark for mark in _SEPARATORS if mark in sample]
+    dialect = clevercsv.Detector().detect(sample, delimiters=present) if present else None
+    return str(dialect and dialect.delimiter or ",")
+
+
+def _head(data: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows that are not empty, and the offset at which the first 0, 1, 2... of them end."""
+    stream = io.BytesIO(data)
+    reader = csv.reader((line.decode() for line in stream), delimiter=separator, skipinitialspace=True)
+    rows, ends = [], [0]
+    try:
+        for row in islice(filter(any, ([cell.strip() for cell in row] for row in reader)), HEAD_ROWS):
+            rows.append(row)
+            ends.append(stream.tell())
+    except csv.Error as error:
+        raise ValueError(f"a quote before line {reader.line_num} may not be closed ({error})") from None
+    return rows, ends
+
+
+def _is_one_column(rows: Rows, start: int, separator: str, notations: list[Notation]) -> bool:
+    """Whether the supposed titles are really the top of a lone column, some of whose cells hold the separator."""
+    if start == 0 or len(rows[start - 1]) > 1:
+        return False
+    rest = rows[start:]
+    mostly_whole = 2 * sum(len(row) == 1 for row in rows[1:]) >= len(rows) - 1 and any(len(row) == 1 for row in rest)
+    cells = (separator.join(row) for row in rest)
+    return mostly_whole or all(cell in GAPS or is_number(cell, notations) for cell in cells)
+
+
+def _parse_columns(
+    data: bytes, separator: str, sample: list[Cells], notations: list[Notation]
+) -> tuple[list[Array], set[Notation]]:
+    """Every column as numbers or as text, and the notations that the first rows show."""
+    shown = shown_notations(Numerals(cells, notations) for cells in sample)
+    settled = next(iter(shown)) if len(shown) == 1 else None
+    if not shown and (separator == "," or len(notations) == 1):
+        settled = notations[0]
+    decimal = settled.decimal if settled else "."
+    plain = re.compile(rf"[-+]?\d*{re.escape(decimal)}?\d+([eE][-+]?\d+)?")
+    numeric = {
+        at
+        for at, cells in enumerate(sample)
+        if all(map(plain.fullmatch, cells.filled)) and not any(map(is_identifier, cells.filled))
+    }
+    columns = _parse(data, separator, range(len(sample)), numeric, decimal)
+
+    has_doubtful_points = settled is None and b"." in data
+    doubtful = {at for at in numeric if _may_be_damaged(columns[at], has_doubtful_points)}
+    columns |= _parse(data, separator, doubtful)
+    numeric -= doubtful
+    if numeric and _hides_leading_zeros(data, separator, [columns[at] for at in columns.keys() - numeric]):
+        columns |= _parse(data, separator, numeric)
+    elif settled and any((columns[at] % 1 > 0).any() for at in numeric if not shown and columns[at].dtype.kind == "f"):
+        shown = {settled}
+    return list(columns.values()), shown
+
+
+def _parse(
+    data: bytes, separator: str, wanted: Iterable[int], numeric: set[int] | None = None, decimal: str = "."
+) -> dict[int, Array]:
+    """The `wanted` columns as text. The first pass, which also checks each row's width, names some as `numeric`."""
+    positions = sorted(wanted)
+    if not positions:
+        return {}
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(data),
+            sep=separator,
+            decimal=decimal,
+            usecols=positions if numeric is None else None,
+            dtype={str(at): object for at in positions if at not in (numeric or ())},
+            na_values={str(at): GAPS for at in numeric or ()},
+            keep_default_na=False,
+            skipinitialspace=True,
+            low_memory=False,  # In pieces, pandas gives one column several types and misses some overlong rows.
+        )
+    except pd.errors.ParserError as error:
+        cause = str(error).rpartition("error: ")[2].strip()
+        raise ValueError(f"its rows do not line up ({cause}): look for a stray {separator!r} or quote") from None
+    return {at: column.to_numpy() for at, (_, column) in zip(positions, frame.items(), strict=True)}
+
+
+def _may_be_damaged(column: Array, has_doubtful_points: bool) -> bool:
+    if column.dtype.kind not in "if":
+        return True
+    return reaches_inexact(column) or (has_doubtful_points and column.dtype.kind == "f")
+
+
+def _hides_leading_zeros(data: bytes, separator: str, texts: list[Array]) -> bool:
+    """Whether the file has more words like 007 than its text columns account for."""
+    left = _count_leading_zeros(data, separator)
+    for column in texts:
+        if left:
+            left -= _count_leading_zeros("\n".join(["", *column.tolist()]).encode(), separator)
+    return left != 0
+
+
+def _count_leading_zeros(data: bytes, separator: str) -> int:
+    codes = np.frombuffer(data, dtype=np.uint8)
+    count = 0
+    for start in range(0, len(codes), _SCANNED_BYTES):
+        piece = codes[start : start + _SCANNED_BYTES + 2]
+        before, zero, after = piece[:-2], piece[1:-1], piece[2:]
+        starts_word = (before == ord(separator)) | (before <= ord('"'))  # White space comes before the quote.
+        count += int(np.count_nonzero(starts_word & (zero == ord("0")) & (after - ord("0") < 10)))
+    return count
+
+
+def _check_overflow(columns: list[Array], header_width: int) -> None:
+    """Refuse a value beyond the header's end: an unquoted separator has probably shifted its row."""
+    for at, column in enumerate(columns[header_width:], header_width):
+        filled = pd.notna(column) & (column != "")
+        if filled.any():
+            row = int(filled.argmax())
+            raise ValueError(
+                f"{describe_cell(at + 1, row, str(column[row]))} lies beyond the header's {header_width} columns: "
+                "quote the cells that hold a separator, name every column, or pass header=False"
+            )

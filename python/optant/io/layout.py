@@ -1,0 +1,65 @@
+"""Where a table starts among the first rows of a file, and what its columns are called."""
+
+from collections.abc import Hashable, Sequence
+
+from optant.io.cells import GAPS, tidy
+from optant.io.dates import is_date
+from optant.io.numerals import allowed_notations, is_number
+
+Rows = Sequence[Sequence[str]]
+
+# How many rows are looked at to learn a table's layout.
+HEAD_ROWS = 200
+
+_ANY_NOTATION = allowed_notations()
+
+
+def first_row(rows: Rows, header: bool) -> int:
+    """The index of the header or, without one, of the first data row. Title rows fill only their first cell."""
+    filled = {at: [place for place, cell in enumerate(row) if cell] for at, row in enumerate(rows) if any(row)}
+    if not filled:
+        raise ValueError("it is empty")
+    if header:
+        margin = min(places[0] for places in filled.values())
+        last = max(filled)
+        for at, places in filled.items():
+            is_comment = rows[at][0].startswith("#") and len(rows[at]) != len(rows[last]) and rows[at][0] != "#"
+            if places != [margin] and not is_comment:
+                return at
+    return min(filled)
+
+
+def check_header(rows: Rows) -> None:
+    """Refuse a first row that cannot be the column names."""
+    names = rows[0]
+    filled = [name for name in names if name]
+    if names[0] and all(map(_is_value, filled)) and not _is_numbering(filled):
+        raise ValueError(f"its first row holds values, such as {names[0]!r}, not column names: pass header=False")
+    if len(rows) < 3:
+        return
+    below = rows[1]
+    fills_a_gap = any(cell and not name for name, cell in zip(names[1:], below[1:], strict=False))
+    only_words = not any(_is_value(cell) or cell in GAPS for cell in filter(None, below))
+    tops_values = any(cell and _is_value(value) for cell, value in zip(below, rows[2], strict=False))
+    if fills_a_gap and only_words and tops_values:
+        raise ValueError(
+            f"it has two rows of column names, one with {filled[0]!r} and one with {next(filter(None, below))!r}: "
+            "delete one of them, or pass header=False"
+        )
+
+
+def column_names(header_row: Sequence[str] | None, width: int) -> list[Hashable]:
+    """Names with their spacing made regular, '' where there is none. Without a header, the columns' positions."""
+    if header_row is None:
+        return list(range(width))
+    return [*(" ".join(tidy(name).split()) for name in header_row), *[""] * (width - len(header_row))]
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell, _ANY_NOTATION) or is_date(cell)
+
+
+def _is_numbering(names: Sequence[str]) -> bool:
+    """Whether the names count up from 0, as pandas writes them, or from a year."""
+    starts = [0, *(year for year in range(1900, 2100) if str(year) == names[0])]
+    return len(names) > 1 and any(list(names) == [str(start + step) for step in range(len(names))] for start in starts)

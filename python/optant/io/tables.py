@@ -1,0 +1,58 @@
+"""The one reader of users' tables."""
+
+import gzip
+import os
+import zlib
+from pathlib import Path
+
+import pandas as pd
+
+from optant.io.columns import typed_table
+from optant.io.delimited import read_delimited
+from optant.io.numerals import allowed_notations
+from optant.io.workbook import WORKBOOK_SIGNATURES, read_workbook
+
+_GZIP_SIGNATURE = b"\x1f\x8b"
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    encoding: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    dayfirst: bool | None = None,
+    header: bool = True,
+    sheet: str | int | None = None,
+) -> pd.DataFrame:
+    """Read a CSV or TSV file, gzipped or not, or a sheet of an Excel workbook.
+
+    Each column becomes numbers, dates, booleans or text. Digits that a number would damage (007, or more than 15 of
+    them) stay text. Title rows and empty rows are dropped. Where the file leaves a doubt, as over `1,200` or
+    `01/02/2020`, a ValueError names the cell and the option that settles it.
+
+    `encoding` is needed for text that is not UTF-8, UTF-16 or cp1252. `decimal` and `thousands` are the marks within
+    numbers; `dayfirst` says whether 01/02/2020 is in February. With `header=False` the columns are numbered from 0.
+    `sheet` is a name, or a position from 0.
+    """
+    notations = allowed_notations(decimal, thousands)
+    if not isinstance(header, bool):
+        raise TypeError(f"header must be True or False, not {header!r}")
+    if not isinstance(dayfirst, bool | None):
+        raise TypeError(f"dayfirst must be True, False or None, not {dayfirst!r}")
+    file = Path(path).expanduser()
+    try:
+        data = _unpacked(file.read_bytes())
+        if data.startswith(WORKBOOK_SIGNATURES):
+            return typed_table(read_workbook(data, sheet, notations, header), dayfirst)
+        if sheet is not None:
+            raise ValueError(f"it is not a workbook, so it has no sheet {sheet!r}")
+        return typed_table(read_delimited(data, encoding, notations, header), dayfirst)
+    except ValueError as error:
+        raise ValueError(f"cannot read {file}: {error}") from None
+
+
+def _unpacked(data: bytes) -> bytes:
+    try:
+        return gzip.decompress(data) if data.startswith(_GZIP_SIGNATURE) else data
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"it is a damaged gzip file ({error})") from None

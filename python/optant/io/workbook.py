@@ -1,0 +1,68 @@
+"""Splitting a sheet of a workbook into columns."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from optant.io.columns import RawTable
+from optant.io.layout import HEAD_ROWS, check_header, column_names, first_row
+from optant.io.lookup import matching_name
+from optant.io.numerals import Notation
+from optant.support.checks import whole_number
+
+# The first bytes of a zip (xlsx, xlsm, xlsb, ods) and of a compound file (xls).
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_workbook(data: bytes, sheet: str | int | None, notations: list[Notation], header: bool) -> RawTable:
+    try:
+        grid = _sheet_cells(CalamineWorkbook.from_filelike(io.BytesIO(data)), sheet)
+    except CalamineError as error:
+        raise ValueError(f"it is not a workbook that can be opened ({error})") from None
+    grid = [row for row in grid if any(map(_text, row))]
+    rows = [[_text(cell) for cell in row] for row in grid[:HEAD_ROWS]]
+    start = first_row(rows, header)
+    if header:
+        check_header(rows[start:])
+    names = column_names(rows[start] if header else None, len(rows[start]))
+    body = grid[start + header :]
+
+    columns, stored = [], {}
+    for at in range(len(names)):
+        cells = [row[at] for row in body]
+        if all(_is_number(cell) or cell == "" for cell in cells):
+            columns.append(np.array([np.nan if cell == "" else cell for cell in cells], dtype=float))
+        else:
+            columns.append(np.array([_text(cell) for cell in cells], dtype=object))
+            stored[at] = frozenset(_text(cell) for cell in cells if _is_number(cell))
+    return RawTable(names, columns, notations, stored=stored)
+
+
+def _sheet_cells(workbook: CalamineWorkbook, sheet: str | int | None) -> Sequence[Sequence[object]]:
+    names = workbook.sheet_names
+    if isinstance(sheet, str):
+        wanted = [matching_name(sheet, names, "sheet")]
+    elif sheet is not None:
+        wanted = [names[whole_number("sheet", sheet, 0, len(names) - 1)]]
+    else:
+        wanted = [
+            about.name
+            for about in workbook.sheets_metadata
+            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+        ]
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
+    filled = [candidate for candidate in sheets if candidate.height]
+    if len(filled) > 1:
+        raise ValueError(f"it has several sheets: pass sheet= one of {[candidate.name for candidate in filled]}")
+    return filled[0].to_python() if filled else []
+
+
+def _is_number(cell: object) -> bool:
+    return type(cell) in (float, int)
+
+
+def _text(cell: object) -> str:
+    """A cell in a spelling that leaves no doubt. A workbook stores the number 12 as 12.0."""
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
