@@ -13,7 +13,7 @@ from optant.support.types import Array, Integers
 # These mean "no value" in any column.
 BLANKS = frozenset({"", "NULL", "Null", "null", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>"})
 # Among numbers and dates so do these, which among text may be a category or a country's code.
-GAPS = BLANKS | {"NA", "na", "NAN", "NaT", "None", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".", r"\N"}
+GAPS = BLANKS | {"NA", "na", "NAN", "NaT", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".", r"\N"}
 
 
 def tidy(text: str) -> str:
@@ -69,5 +69,5 @@ class Cells:
     def as_text(self) -> pd.Series:
         # Among two-letter codes, NA is Namibia or North America.
         blanks = BLANKS if all(len(word) == 2 and word.isupper() for word in self.filled) else BLANKS | {"NA"}
-        words = pd.Series([np.nan if word in blanks else word for word in self.words])
+        words = pd.Series([np.nan if word in blanks else word.replace("\xa0", " ") for word in self.words])
         return pd.Series(words.array.take(self.codes), copy=False)

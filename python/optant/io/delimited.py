@@ -67,7 +67,9 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
         candidates = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
         encoding = chardet.detect(data, include_encodings=candidates, max_bytes=len(data) + 1)["encoding"]
     if encoding is None:
-        raise ValueError("it is not a workbook, nor plain text in UTF-8, UTF-16 or cp1252: if it is text, pass encoding=")
+        raise ValueError(
+            "it is not a workbook, nor plain text in UTF-8, UTF-16 or cp1252: if it is text, pass encoding="
+        )
     try:
         text = data.decode(encoding)
     except (UnicodeError, LookupError) as error:
@@ -82,9 +84,12 @@ def _find_separator(data: bytes) -> str:
     # Titles and empty rows say nothing of the separator, and their odd widths would mislead the search.
     telling = (line for line in lines if any(mark in line.rstrip(_SEPARATORS + " \n") for mark in _SEPARATORS))
     sample = "".join(islice(telling, _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
-    present = [mark for mark in _SEPARATORS if mark in sample]
-    dialect = clevercsv.Detector().detect(sample, delimiters=present) if present else None
-    return str(dialect and dialect.delimiter or ",")
+    # A semicolon or a tab on every line is no accident, whereas decimal commas can line up as well as separators do.
+    unquoted = re.sub(r'"[^"]*"', "", sample).splitlines()
+    candidates = [mark for mark in ";\t" if unquoted and all(mark in line for line in unquoted)]
+    candidates = candidates or [mark for mark in _SEPARATORS if mark in sample] or [","]
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
+    return str(dialect.delimiter) if dialect and dialect.delimiter else candidates[0]
 
 
 def _head(data: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
@@ -103,12 +108,12 @@ def _head(data: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
 
 def _is_one_column(rows: Rows, start: int, separator: str, notations: list[Notation]) -> bool:
     """Whether the supposed titles are really the top of a lone column, some of whose cells hold the separator."""
-    if start == 0 or len(rows[start - 1]) > 1:
+    if start == 0 or len(rows[start - 1]) > 1 or rows[0][0].startswith("#"):
         return False
     rest = rows[start:]
-    mostly_whole = 2 * sum(len(row) == 1 for row in rows[1:]) >= len(rows) - 1 and any(len(row) == 1 for row in rest)
+    unsplit = sum(len(row) == 1 for row in rest[:-1])  # The last row may be a footnote.
     cells = (separator.join(row) for row in rest)
-    return mostly_whole or all(cell in GAPS or is_number(cell, notations) for cell in cells)
+    return 5 * unsplit >= len(rest) - 1 or all(cell in GAPS or is_number(cell, notations) for cell in cells)
 
 
 def _parse_columns(

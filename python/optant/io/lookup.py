@@ -39,8 +39,8 @@ def numeric_column(table: pd.DataFrame, name: Hashable, allow_missing: bool = Fa
     column = table[label]
     numbers = column if column.dtype.kind in "biuf" else _from_text(column, table.attrs.get("decimal", ".,"))
     values: Floats = numbers.to_numpy(dtype=float, na_value=np.nan, copy=True)
-    if (row := _totals_row(table, values)) is not None:
-        raise ValueError(f"{describe_cell(label, row, values[row].item())} is in a totals row: delete that row")
+    if (row := _totals_row(table, values)) is not None and not np.isnan(values[row]):
+        raise ValueError(f"column {label!r} has a total, {values[row]:.15g}, in data row {row + 1}: delete that row")
     faulty = np.isinf(values) if allow_missing else ~np.isfinite(values)
     if faulty.any():
         row = int(faulty.argmax())
