@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import optant as op
+from optant.io import delimited
 from optant.io.layout import HEAD_ROWS
 from optant.io.lookup import find_column, numeric_column
 
@@ -100,6 +101,20 @@ def test_identifiers_keep_their_digits_wherever_they_first_appear(read, rows_bef
     table = read("id,zip,n\n" + "12,01,1\n" * rows_before + f"{code},02,2\n,03,3\n")
     assert as_lists(table)["id"][-3:] == ["12", code.strip('" '), None]
     assert table["n"].dtype == np.int64
+
+
+@pytest.mark.parametrize("last_row", ["x,2.5,3", "x,007,true", '"x\n' + "y\n" * 200 + '",1,2', "x,NULL," + "9" * 19])
+def test_a_file_read_in_pieces_gives_the_same_table(read, monkeypatch, last_row):
+    text = "Title\n\na,b,c\n" + "w,1,2\n" * (HEAD_ROWS + 5) + last_row
+    whole = read(text)
+    monkeypatch.setattr(delimited, "PIECE_BYTES", 200)
+    pd.testing.assert_frame_equal(read(text), whole)
+
+
+def test_an_overlong_row_is_noticed_at_the_start_of_a_piece(read, monkeypatch):
+    monkeypatch.setattr(delimited, "PIECE_BYTES", 4 * HEAD_ROWS - 1)
+    with pytest.raises(ValueError, match=f"line {HEAD_ROWS + 2}"):
+        read("a,b\n" + "1,2\n" * HEAD_ROWS + "1,2,3\n")
 
 
 def test_a_late_cell_settles_the_early_ones(read):

@@ -7,7 +7,8 @@ that starts with plain numbers is left to it, and is parsed again as text only i
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 import chardet
@@ -19,7 +20,11 @@ from optant.io.cells import GAPS, Cells, describe_cell
 from optant.io.columns import RawTable, reaches_inexact
 from optant.io.layout import HEAD_ROWS, Rows, check_header, column_names, first_row
 from optant.io.numerals import Notation, Numerals, is_identifier, is_number, shown_notations
+from optant.support.threads import map_in_order, thread_count
 from optant.support.types import Array
+
+# Long files are parsed on threads, in pieces of this size, which also bounds the parser's memory.
+PIECE_BYTES = 1 << 21
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
@@ -151,9 +156,10 @@ def _parse(
     positions = sorted(wanted)
     if not positions:
         return {}
-    try:
+
+    def parse(text: bytes) -> list[Array]:
         frame = pd.read_csv(
-            io.BytesIO(data),
+            io.BytesIO(text),
             sep=separator,
             decimal=decimal,
             usecols=positions if numeric is None else None,
@@ -161,12 +167,32 @@ def _parse(
             na_values={str(at): GAPS for at in numeric or ()},
             keep_default_na=False,
             skipinitialspace=True,
-            low_memory=False,  # In pieces, pandas gives one column several types and misses some overlong rows.
+            low_memory=False,  # Its own pieces would warn of mixed types, and can miss an overlong row.
         )
+        return [column.to_numpy() for _, column in frame.items()]
+
+    if len(data) > PIECE_BYTES:
+        # A cut inside a quoted cell is an error too. The whole text then parses, or gives the faulty line's number.
+        with suppress(pd.errors.ParserError):
+            pieces = zip(*map_in_order(parse, _pieces(data), thread_count(-1)), strict=True)
+            return {
+                at: np.concatenate([part[1:] for part in parts]) for at, parts in zip(positions, pieces, strict=True)
+            }
+    try:
+        return dict(zip(positions, parse(data), strict=True))
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise ValueError(f"its rows do not line up ({cause}): look for a stray {separator!r} or quote") from None
-    return {at: column.to_numpy() for at, (_, column) in zip(positions, frame.items(), strict=True)}
+
+
+def _pieces(data: bytes) -> Iterator[bytes]:
+    """Runs of whole lines, each under the header twice: pandas would take an overlong first row to hold an index."""
+    start = data.index(b"\n", data.index(b"0")) + 1
+    header = data[:start].lstrip(b"\n")
+    while start < len(data):
+        end = data.find(b"\n", start + PIECE_BYTES) + 1 or len(data)
+        yield b"".join([header, header, memoryview(data)[start:end]])
+        start = end
 
 
 def _may_be_damaged(column: Array, has_doubtful_points: bool) -> bool:
