@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from optant.experiments.tunings import Tuning as Tuning
     from optant.io.saving import load as load
     from optant.io.saving import save as save
-    from optant.model.controller import Controller as Controller
     from optant.io.tables import read_table as read_table
+    from optant.model.controller import Controller as Controller
     from optant.model.markov import Markov as Markov
     from optant.model.policies import Policy as Policy
     from optant.model.policies import Rule as Rule
@@ -52,8 +52,8 @@ _MODULES = {
     "compare": "experiments.simulation",
     "dp": "dp",
     "load": "io.saving",
-    "save": "io.saving",
     "read_table": "io.tables",
+    "save": "io.saving",
     "simulate": "experiments.simulation",
     "solve": "dp.solver",
     "supervised": "supervised",
