@@ -7,6 +7,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import optant as op
 from optant.experiments import checkpoint, execution
@@ -94,10 +95,15 @@ def test_a_changed_sweep_raises_and_overwrites_nothing(run, inventory, reorder, 
         ({"replications": 60}, r"its replications changed \(50 then, 60 now\)"),
         ({"over": OVER | {"price": [6, 9]}}, "its grid changed"),
         ({"horizon": 5}, "its horizon changed"),
-        ({"policy": reorder.replace(low=5)}, "now gives other results"),
-        ({"replay": {"demand": [1, 2, 3, 4]}}, "now gives other results"),
+        ({"policy": reorder.replace(low=5)}, r"its policy.rule.low changed \(3 then, 5 now\)"),
+        ({"problem": inventory.replace(demand=stats.poisson(5.000001))}, "its problem.noise.demand.args changed"),
+        ({"replay": {"demand": [1, 2, 3, 4]}}, "its replay changed"),
         (
-            {"problem": inventory.replace(reward={"old": inventory.reward, "new": lambda price: price == 8})},
+            {
+                "problem": inventory.replace(
+                    reward=lambda stock, order, sold, price: inventory.reward(stock, order, sold, price) + (price == 8)
+                )
+            },
             r"rule \(price=8, high=12\) now gives other results",
         ),
     ]
@@ -143,3 +149,23 @@ def test_a_sweep_that_failed_before_its_first_block_can_be_changed(run, inventor
 def test_large_blocks_are_stored_in_pieces(run, same_bits, monkeypatch):
     monkeypatch.setattr(checkpoint, "_PIECE_BYTES", 1000)
     assert same_bits(run(), run())
+
+
+def test_a_mended_rejection_is_noticed(run):
+    def rule(most):
+        return op.Rule(lambda rng, high: np.minimum(21 * (rng.random() < 1e-4), most), high=0)
+
+    arguments = {"over": {"price": [8]}, "replications": 9000, "horizon": 1, "seed": 3}
+    with pytest.raises(ValueError, match="every cell was rejected"):
+        run(policy=rule(21), **arguments)
+    with pytest.raises(ValueError, match="now gives other results"):
+        run(policy=rule(20), **arguments)
+
+
+def test_a_flipped_bit_is_noticed(run, tmp_path):
+    run(over={"price": [8]}, replications=9000)
+    content = bytearray((tmp_path / "sweep").read_bytes())
+    content[-5000] ^= 1
+    (tmp_path / "sweep").write_bytes(content)
+    with pytest.raises(ValueError, match="damaged"):
+        run(over={"price": [8]}, replications=9000)

@@ -116,3 +116,10 @@ def test_one_replication_prints_and_plots(tmp_path):
     assert "b has the best" in repr(result)
     result["a"].report(tmp_path / "runs.html")
     assert "total reward" in Page((tmp_path / "runs.html").read_text(encoding="utf-8")).text
+
+
+@pytest.mark.parametrize(("level", "count"), [(0.6, 200), (0.75, 1000), (0.25, 1000)])
+def test_a_quantile_of_whole_numbers_is_covered(level, count):
+    samples = np.random.default_rng(0).poisson(5, (300, count))
+    bounds = [op.Estimate.of(op.Quantile(level).of(sample, True)).interval() for sample in samples]
+    assert np.mean([low <= stats.poisson.ppf(level, 5) <= high for low, high in bounds]) > 0.93

@@ -54,6 +54,8 @@ def test_nested_settings_distributions_and_shared_names():
     [
         ({"prize": [1]}, "Did you mean 'price'"),
         ({"price": 8}, "list of values"),
+        ({"price": [8, 8]}, "more than once"),
+        ({"low": [1], "policy.low": [2]}, "twice"),
         ({"price": []}, "no values"),
         ({"horizon": [5, 0]}, "horizon must be at least 1"),
         ({"price": range(2000), "low": range(2000)}, "limit is 1,000,000"),
@@ -131,3 +133,14 @@ def test_tasks_in_flight_are_bounded():
         op.sweep(BANDIT, BANDIT_POLICIES, {"horizon": range(1, 60)}, 10, executor=pool, in_flight=3)
     assert max(counts) == 3
     assert len(futures) < 118
+
+
+def test_values_that_print_alike_stay_apart(inventory, reorder):
+    over = {"demand": [stats.poisson(3), stats.poisson(7)], "reward": [lambda: 1, lambda sold: sold]}
+    result = op.sweep(inventory, {"rule": reorder}, over, 50, seed=0)
+    expected = op.simulate(
+        inventory.replace(noise={"demand": over["demand"][1]}, reward=over["reward"][1]), reorder, 50, 0
+    )
+    assert result.at(demand=over["demand"][1], reward="<lambda> #2")["rule"].mean == expected.mean
+    with pytest.raises(ValueError, match="#1"):
+        result.at(reward=over["reward"][1])

@@ -163,3 +163,20 @@ def test_the_budget_is_kept(budget, space):
 def test_bad_arguments_are_refused(inventory, reorder, spaces, arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         op.tune(inventory, reorder, spaces, **arguments)
+
+
+@pytest.mark.parametrize("length", [7, 12])
+def test_a_vector_of_whole_numbers(length):
+    means = np.linspace(5, 45, length)
+    problem = bet(
+        decision={"x": op.Integer(0, 60, shape=length)},
+        noise={"z": stats.norm(means, 4)},
+        cost=lambda x, z: np.abs(z - x).sum(axis=1),
+    )
+    found = op.tune(problem, CONSTANT, {"level": op.Integer(0, 60, shape=length)}, seed=0).settings["level"]
+    assert stats.foldnorm(np.abs(found - means) / 4).mean().mean() < 1.06 * np.sqrt(2 / np.pi)
+
+
+def test_the_length_of_an_episode_is_no_objective(inventory, reorder):
+    with pytest.raises(ValueError, match="put it in the reward"):
+        op.tune(inventory.replace(done=lambda stock: stock > 9), reorder, PAIRS, objective="length")

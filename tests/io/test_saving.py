@@ -132,8 +132,12 @@ def test_a_checkpoint_of_format_version_1_resumes(tmp_path):
 
 def test_the_wrong_functions_are_refused(tmp_path):
     op.save(op.solve(STEPS), tmp_path / "solution")
-    with pytest.raises(ValueError, match="its horizon is 4, not 3"):
-        op.load(tmp_path / "solution", problem=STEPS.replace(horizon=4))
+    with pytest.raises(ValueError, match=r"its parameters.toll changed \(0.25 then, 4 now\)"):
+        op.load(tmp_path / "solution", problem=STEPS.replace(toll=4))
+    rule = op.Rule(lambda x, until, size: size * (x < until), until=1, size=1)
+    op.save(op.tune(STEPS, rule, {"until": op.Integer(0, 2)}, budget=50), tmp_path / "tuning")
+    with pytest.raises(ValueError, match="size changed"):
+        op.load(tmp_path / "tuning", policy=rule.replace(size=0))
     with pytest.raises(TypeError, match="no use for loss="):
         op.load(tmp_path / "solution", loss=cost)
 

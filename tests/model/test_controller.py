@@ -30,6 +30,8 @@ def test_it_makes_the_simulators_decisions_across_a_pickle(inventory):
         controller.observe(demand=demand)
     with pytest.raises(ValueError, match="horizon of 52 steps is over"):
         controller.decide(stock=0)
+    controller.restart()
+    assert controller.decide(stock=0) == paths["order"][0, 0]
 
 
 def test_what_follows_from_the_outcome_is_filled_in(inventory):
@@ -57,8 +59,17 @@ def test_bad_input_changes_nothing(inventory):
         with pytest.raises(ValueError, match=message):
             pestered.decide(**state)
     assert clean.decide(stock=2) == pestered.decide(stock=2)
-    for outcome in [{"sold": np.nan}, {"demand": "3"}, {"demand": [1, 2]}, {"sold": None}, {"reward": 1}, {"sales": 1}]:
-        with pytest.raises(ValueError, match=r"finite value|needs 'sold'|not expected"):
+    for outcome in [
+        {"sold": np.nan},
+        {"demand": "3"},
+        {"demand": [1, 2]},
+        {"sold": None},
+        {"reward": 1},
+        {"sales": 1},
+        {"sold": "6"},
+        {"sold": 1, "order": 19},
+    ]:
+        with pytest.raises(ValueError, match=r"finite value|needs 'sold'|not expected|not feasible"):
             pestered.observe(**outcome)
     for controller in (clean, pestered):
         controller.observe(sold=9)

@@ -15,6 +15,7 @@ from optant.dp.states import alone, as_batch, axis_positions
 from optant.experiments.estimates import Estimate
 from optant.experiments.simulation import simulate
 from optant.model.episodes import open_length
+from optant.model.fingerprints import fingerprint, first_change
 from optant.model.problem import Problem
 from optant.model.quantities import describe_row
 from optant.model.spaces import Space
@@ -44,8 +45,8 @@ class Solution:
     state: dict[str, Space]
     decision: dict[str, Space]
     horizon: int | None
-    discount: float
     constrained: bool
+    fingerprint: Any
     problem: Problem | None = None
 
     reattaches: ClassVar = "problem"
@@ -57,8 +58,8 @@ class Solution:
     @staticmethod
     def outline(problem: Problem) -> dict[str, Any]:
         """What a solution keeps of its problem, even in a file."""
-        parts = {part: getattr(problem, part) for part in ("state", "decision", "horizon", "discount")}
-        return parts | {"constrained": problem.feasible is not None}
+        parts = {part: getattr(problem, part) for part in ("state", "decision", "horizon")}
+        return parts | {"constrained": problem.feasible is not None, "fingerprint": fingerprint(problem)}
 
     def saved_state(self) -> dict[str, Any]:
         return {name: value for name, value in self.__getstate__().items() if name != "problem"}
@@ -66,10 +67,13 @@ class Solution:
     def reattached(self, problem: Problem) -> "Solution":
         if not isinstance(problem, Problem):
             raise TypeError(f"problem must be a Problem, not {problem!r}")
-        for part, value in self.outline(problem).items():
-            own = getattr(self, part)
-            if own != value or (isinstance(own, dict) and list(own) != list(value)):
-                raise ValueError(f"this is not the problem that was solved: its {part} is {value}, not {own}")
+        outline = self.outline(problem)
+        then, now = (
+            {"order of variables": [*o["state"], *o["decision"]], "constraint": o["constrained"]}
+            for o in (vars(self), outline)
+        )
+        if change := first_change(self.fingerprint, outline["fingerprint"]) or first_change(then, now):
+            raise ValueError(f"this is not the problem that was solved: its {change}")
         return dataclasses.replace(self, problem=problem)
 
     def needed_problem(self, purpose: str) -> Problem:

@@ -20,6 +20,7 @@ class Box:
         self.spaces = {name: _read_space(name, space) for name, space in spaces.items()}
         axes = [space for space in self.spaces.values() for _ in range(math.prod(space.shape))]
         self.whole = np.array([not space.continuous for space in axes])
+        self.ordered = np.array([not isinstance(space, Choice) for space in axes])
         self.upper = np.array([1 if space.continuous else (space.size or 1) - 1 for space in axes], dtype=float)
 
     @property

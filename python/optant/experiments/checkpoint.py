@@ -3,7 +3,8 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,12 +12,13 @@ import numpy as np
 
 from optant.experiments.execution import Outcome
 from optant.model.blocks import Block, Moments
+from optant.model.fingerprints import first_change
 from optant.model.stepping import DecisionError
 from optant.support.types import Array
 
 FORMAT_VERSION = 1
 _APPLICATION = 0x4F50544E  # "OPTN"
-_BLOCK_COLUMNS = "cell, first, piece, layout, data, UNIQUE (cell, first, piece)"
+_BLOCK_COLUMNS = "cell, first, piece, layout, checksum, data, UNIQUE (cell, first, piece)"
 # SQLite holds at most a gigabyte in a cell.
 _PIECE_BYTES = 2**28
 
@@ -57,10 +59,8 @@ class Checkpoint:
                 self._database.execute("DELETE FROM sweep")
                 self._database.execute("INSERT INTO sweep VALUES (?)", (text,))
             return
-        for part, value in described.items():
-            if json.dumps(value) != json.dumps(stored := self.description.get(part)):
-                sizes = f" ({stored} then, {value} now)" if len(f"{stored}{value}") < 200 else ""
-                raise self.changed(f"its {part} changed{sizes}")
+        if change := first_change(self.description, described):
+            raise self.changed(f"its {change}")
 
     def changed(self, how: str) -> ValueError:
         return ValueError(
@@ -68,14 +68,23 @@ class Checkpoint:
             "Undo the change, or give a new checkpoint."
         )
 
-    def finished(self) -> Iterator[tuple[int, int]]:
+    def finished(self) -> list[tuple[int, int]]:
         """The cell and the first replication of each stored block."""
-        return iter(self._database.execute("SELECT cell, first FROM blocks WHERE piece = 0").fetchall())
+        return self._select("SELECT cell, first FROM blocks WHERE piece = 0")
+
+    def rejections(self) -> list[tuple[int, int]]:
+        return self._select("SELECT cell, first FROM blocks WHERE length(data) = 0")
 
     def read(self, cell: int, first: int) -> Outcome:
-        query = "SELECT layout, data FROM blocks WHERE cell = ? AND first = ? ORDER BY piece"
-        pieces = self._database.execute(query, (cell, first)).fetchall()
-        return _decoded(pieces[0][0], b"".join(data for _, data in pieces))
+        query = "SELECT layout, checksum, data FROM blocks WHERE cell = ? AND first = ? ORDER BY piece"
+        pieces = self._select(query, cell, first)
+        try:
+            (layout, checksum, _), data = pieces[0], b"".join(piece[2] for piece in pieces)
+            if checksum == _checksum(cell, first, layout, data):
+                return _decoded(layout, data)
+        except (TypeError, IndexError):
+            pass
+        raise self._damaged("a block fails its checksum")
 
     def holds(self, cell: int, first: int, outcome: Outcome) -> bool:
         """Whether the stored block has the same bits."""
@@ -90,11 +99,21 @@ class Checkpoint:
                 self._database.execute("BEGIN")
                 for cell, first, outcome in blocks:
                     layout, data = _encoded(outcome)
+                    checksum = _checksum(cell, first, layout, data)
                     for piece, start in enumerate(range(0, len(data) or 1, _PIECE_BYTES)):
-                        row = (cell, first, piece, layout, data[start : start + _PIECE_BYTES])
-                        self._database.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)", row)
+                        row = (cell, first, piece, layout, checksum, data[start : start + _PIECE_BYTES])
+                        self._database.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)", row)
         except sqlite3.OperationalError as error:
             raise OSError(f"cannot write the checkpoint {self.path}: {error}. Its earlier blocks are whole.") from error
+
+    def _select(self, query: str, *values: int) -> list[Any]:
+        try:
+            return self._database.execute(query, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._damaged(str(error)) from error
+
+    def _damaged(self, reason: str) -> ValueError:
+        return ValueError(f"the checkpoint {self.path} is damaged ({reason}): give a new one")
 
     def _open(self) -> dict[str, Any] | None:
         try:
@@ -119,10 +138,14 @@ class Checkpoint:
                 f"the checkpoint {self.path} has format {version}, from a newer optant: upgrade to resume it"
             )
         # A sweep that never finished a block has nothing to protect.
-        if not self._database.execute("SELECT 1 FROM blocks LIMIT 1").fetchall():
+        if not self._select("SELECT 1 FROM blocks LIMIT 1"):
             return None
-        description: dict[str, Any] = json.loads(self._database.execute("SELECT description FROM sweep").fetchone()[0])
+        description: dict[str, Any] = json.loads(self._select("SELECT description FROM sweep")[0][0])
         return description
+
+
+def _checksum(cell: int, first: int, layout: str, data: bytes) -> int:
+    return zlib.crc32(data, zlib.crc32(f"{cell} {first} {layout}".encode()))
 
 
 def _encoded(outcome: Outcome) -> tuple[str, bytes]:

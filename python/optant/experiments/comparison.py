@@ -66,10 +66,10 @@ class Comparison(Result, Mapping[str, Runs]):
 
         The estimates are taken to be jointly t-distributed around the truth. Policies that tie share their chance.
         """
-        merits = np.array([as_objective(measure).merits(runs) for runs in self.values()])
-        count = merits.shape[1]
-        if count == 1:
+        objective, first = as_objective(measure), self[self.baseline]
+        if (count := first.replications) == 1 or first.higher_is_better(objective.measure) is None:
             return dict.fromkeys(self, np.nan)
+        merits = objective.sign(first) * np.array([objective.scores(runs) for runs in self.values()])
         merits -= merits[0].copy()
         twins = [hash(row.tobytes()) for row in merits]
         distinct = list(dict.fromkeys(twins))
@@ -100,11 +100,11 @@ class Comparison(Result, Mapping[str, Runs]):
         ]
         return pd.DataFrame(rows, index=pd.Index(list(self), name="policy", tupleize_cols=False))
 
-    def plot(self) -> "Figure":
-        """Mean running totals (for bandits, regrets) with 95% bands, and the paired differences."""
+    def plot(self, measure: str | Objective = "total") -> "Figure":
+        """Mean running totals (for bandits, regrets) with 95% bands, and the paired differences in `measure`."""
         from optant.experiments.plots import plot_comparison
 
-        return plot_comparison(self)
+        return plot_comparison(self, as_objective(measure))
 
     def summary(self) -> Summary:
         first = self[self.baseline]

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -53,7 +54,7 @@ class Grid:
             value = describe_value(given)
             found = [place for place, other in enumerate(self.values[name]) if _same(value, other)]
             if not found:
-                raise ValueError(f"{name}={given!r} was not swept; its values are {self.values[name]}")
+                raise ValueError(f"{name}={given!r} is none of the swept values, which are {self.values[name]}")
             places[name] = found[0]
         return places
 
@@ -80,7 +81,7 @@ def build_grid(
         return found
 
     versions = {name: variants(policy, of_policies[name]) for name, policy in policies.items()}
-    grid = Grid({name: list(map(describe_value, listed)) for name, listed in values.items()}, list(of_problem), [])
+    grid = Grid({name: _labels(name, listed) for name, listed in values.items()}, list(of_problem), [])
     cases = []
     for problem_places, variant in variants(problem, of_problem):
         for name, own in versions.items():
@@ -104,6 +105,8 @@ def _sides(
         owners = [label for label, has in policy_has.items() if in_policy in has]
         if in_problem in problem_has and owners:
             raise ValueError(f"both the problem and a policy have {name!r}: write 'problem.{name}' or 'policy.{name}'")
+        if in_problem in of_problem.values() or any(in_policy in own.values() for own in of_policies.values()):
+            raise ValueError(f"over names {name!r} twice, with and without its prefix")
         if in_problem in problem_has:
             of_problem[name] = in_problem
         elif not owners:
@@ -125,6 +128,18 @@ def _read_values(name: object, listed: Iterable[Any]) -> list[Any]:
     if not (values := list(itertools.islice(listed, MOST_CELLS + 1))):
         raise ValueError(f"over has no values for {name!r}")
     return values
+
+
+def _labels(name: str, values: list[Any]) -> list[Any]:
+    """Values that print alike, as two lambdas do, are numbered."""
+    labels = list(map(describe_value, values))
+    counts = Counter(map(repr, labels))
+    for place, (value, label) in enumerate(zip(values, labels, strict=True)):
+        if counts[repr(label)] > 1:
+            if isinstance(value, str) or not isinstance(label, str | tuple):
+                raise ValueError(f"over lists {name}={label!r} more than once")
+            labels[place] = f"{label} #{place + 1}"
+    return labels
 
 
 def _same(value: Any, other: Any) -> bool:

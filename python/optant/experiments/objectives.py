@@ -18,7 +18,7 @@ from optant.support.types import Array, Floats
 
 class Measured(Protocol):
     def measure(self, name: str) -> Array: ...
-    def higher_is_better(self, measure: str) -> bool: ...
+    def higher_is_better(self, measure: str) -> bool | None: ...
     def label(self, measure: str) -> str: ...
 
 
@@ -31,11 +31,15 @@ class Objective(ABC):
         """Fewer than this say too little to drop a policy."""
 
     def scores(self, runs: Measured) -> Floats:
-        return self.of(runs.measure(self.measure), runs.higher_is_better(self.measure))
+        return self.of(runs.measure(self.measure), bool(runs.higher_is_better(self.measure)))
 
-    def merits(self, runs: Measured) -> Floats:
-        """The scores, signed so that higher is better."""
-        return self.scores(runs) if runs.higher_is_better(self.measure) else -self.scores(runs)
+    def sign(self, runs: Measured) -> float:
+        """1 if higher is better, and otherwise -1."""
+        if (higher := runs.higher_is_better(self.measure)) is None:
+            raise ValueError(
+                f"neither more nor less {self.measure} is better as such: put it in the reward or the cost"
+            )
+        return 1.0 if higher else -1.0
 
     @abstractmethod
     def of(self, values: Array, higher_is_better: bool) -> Floats: ...
@@ -77,8 +81,16 @@ class Quantile(Objective):
         reach = (1.96**2 * 1.5 * NormalDist().pdf(score) ** 2 / (2 * score**2 + 1) / len(values)) ** (1 / 3)
         levels = np.clip([self.level - reach, self.level, self.level + reach], 0, 1)
         low, quantile, high = np.quantile(values, levels)
+        slope = (high - low) / (levels[2] - levels[0])
         below = values <= quantile
-        return np.asarray(quantile + (below.mean() - below) * (high - low) / (levels[2] - levels[0]))
+        if np.count_nonzero(values == quantile) < 2:
+            return np.asarray(quantile + (below.mean() - below) * slope)
+        # On a step of a discrete distribution, the interval must reach whichever next value could be the quantile.
+        error = math.sqrt(self.level * (1 - self.level) / len(values))
+        ends = np.quantile(values, np.clip([self.level - 2 * error, self.level + 2 * error], 0, 1), method="nearest")
+        below = values < quantile if below.all() else below
+        slope = np.abs(ends - quantile).max() / 1.9 * math.sqrt(len(values)) / (below.std() or 1)
+        return np.asarray(quantile + (below.mean() - below) * slope)
 
     def label(self, runs: Measured) -> str:
         return f"{100 * self.level:g}% quantile of {runs.label(self.measure)}"
@@ -98,6 +110,9 @@ class CVaR(Objective):
     @property
     def least_replications(self) -> int:
         return _enough_for(self.share)
+
+    def scores(self, runs: Measured) -> Floats:
+        return self.of(runs.measure(self.measure), self.sign(runs) > 0)
 
     def of(self, values: Array, higher_is_better: bool) -> Floats:
         """Rockafellar and Uryasev's form, which is exact where the share splits a replication or a tie."""

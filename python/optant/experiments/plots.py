@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from optant.experiments.comparison import Comparison
+from optant.experiments.objectives import Objective
 from optant.experiments.runs import Runs
 from optant.support.figures import COLOURS, line_styles, new_figure, plain
 
@@ -18,12 +19,12 @@ def plot_runs(runs: Runs) -> Figure:
     return figure
 
 
-def plot_comparison(comparison: Comparison) -> Figure:
+def plot_comparison(comparison: Comparison, objective: Objective) -> Figure:
+    table = comparison.table(objective)
     figure, (left, right) = new_figure(2, height=max(4.0, 1 + 0.3 * len(comparison)))
     _draw_curves(left, comparison)
     left.legend(frameon=False)
 
-    table = comparison.table()
     right.axvline(0, color="0.4", linewidth=0.8)
     for place, (row, style) in enumerate(zip(table.itertuples(), line_styles(), strict=False)):
         right.plot([row.difference_low, row.difference_high], [place, place], color=style["color"])
@@ -31,7 +32,7 @@ def plot_comparison(comparison: Comparison) -> Figure:
     right.set_yticks(range(len(table)), [plain(name) for name in comparison])
     right.set(
         ylim=(len(table) - 0.5, -0.5),
-        xlabel=f"{comparison[comparison.baseline].label('total')}, less that of {plain(comparison.baseline)}",
+        xlabel=f"{objective.label(comparison[comparison.baseline])},\nless that of {plain(comparison.baseline)}",
         title="Paired difference, 95% interval",
     )
     return figure

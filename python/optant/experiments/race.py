@@ -55,7 +55,7 @@ class Race:
         for entry, result in zip(entries, results, strict=True):
             if isinstance(result, Runs):
                 entry.values = np.concatenate([entry.values, result.measure(self.objective.measure)])
-                self.sign = 1.0 if result.higher_is_better(self.objective.measure) else -1.0
+                self.sign = self.objective.sign(result)
             else:
                 entry.rejected = str(result)
 

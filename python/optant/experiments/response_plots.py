@@ -23,8 +23,8 @@ def plot_sweep(sweep: Sweep, objective: Objective, fixed: Mapping[str, int]) -> 
     grid, accepted = sweep.grid, sweep.accepted()
     names = [name for name, values in grid.values.items() if name not in fixed and len(values) > 1][:_MOST_PANELS]
     if not names:
-        return sweep.at(**{name: grid.values[name][place] for name, place in fixed.items()}).plot()
-    sign = 1 if accepted[0][1].higher_is_better(objective.measure) else -1
+        return sweep.at(**{name: grid.values[name][place] for name, place in fixed.items()}).plot(objective)
+    sign = objective.sign(accepted[0][1])
     cells = [(cell, runs.estimate(objective)) for cell, runs in accepted]
     styles = dict(zip(dict.fromkeys(cell.policy for cell in grid.cells), line_styles(), strict=False))
     figure, panels = new_figure(len(names))
@@ -61,7 +61,7 @@ def plot_tuning(tuning: Tuning) -> Figure:
     trials = [trial for trial in tuning.trials if trial.rejected is None]
     components = [(name, index) for name, space in tuning.spaces.items() for index in np.ndindex(space.shape)]
     figure, panels = new_figure(min(len(components), _MOST_PANELS))
-    sign = 1 if tuning.runs.higher_is_better(tuning.objective.measure) else -1
+    sign = tuning.objective.sign(tuning.runs)
     heights = np.array([tuning.score + trial.difference for trial in trials])
     for axes, (name, index) in zip(panels, components, strict=False):
         space = tuning.spaces[name]

@@ -100,8 +100,9 @@ class Runs(Result):
         """A measure's value in each replication."""
         return self.measures[self._known(name)]
 
-    def higher_is_better(self, measure: str) -> bool:
-        return self.maximize and self._known(measure) in ("total", "final")
+    def higher_is_better(self, measure: str) -> bool | None:
+        """None for the length of an episode, which may be good or bad."""
+        return None if measure == "length" else self.maximize and self._known(measure) in ("total", "final")
 
     def label(self, measure: str) -> str:
         """A measure's name for people."""

@@ -23,7 +23,7 @@ def settings_of(owner: Any) -> dict[str, Any]:
     else:
         return {}
     if isinstance(owner, Problem):
-        return own | dict(owner.parameters)
+        return own | dict(owner.noise) | dict(owner.parameters)
     inner = {f"{name}.{part}": value for name, held in own.items() for part, value in settings_of(held).items()}
     return own | inner
 
@@ -45,6 +45,8 @@ def describe_value(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, list | tuple):
         return tuple(map(describe_value, value))
+    if isinstance(value, dict):
+        return "{" + describe_settings({name: describe_value(item) for name, item in value.items()}) + "}"
     if value is None or isinstance(value, bool | int | float | str):
         return value
     text = describe(value) if is_distribution(value) else getattr(value, "__name__", None) or repr(value)

@@ -15,6 +15,7 @@ from optant.experiments.runs import Runs
 from optant.experiments.simulation import check_named, read_replications, read_settings
 from optant.experiments.sweeps import Sweep
 from optant.model.blocks import Settings, Simulable
+from optant.model.fingerprints import fingerprint
 from optant.model.stepping import DecisionError
 from optant.support.checks import whole_number
 from optant.support.progress import Progress
@@ -63,7 +64,8 @@ def sweep(
             with Progress("Sweeping") as progress:
                 results = run_cases(jobs, workers, progress)
         else:
-            store.begin(_description(grid, jobs, count, settings))
+            data = {"problem": problem, "policy": policies, "replay": settings.replay}
+            store.begin(_description(grid, jobs, count, settings) | fingerprint(data))
             results = _resume(store, grid, jobs, workers)
     if not any(isinstance(result, Runs) for result in results):
         raise DecisionError(f"every cell was rejected. In {grid.name_of(grid.cells[0])}, {results[0]}")
@@ -85,7 +87,7 @@ def _description(grid: Grid, jobs: Sequence[Sequence[Job]], replications: int, s
         "horizon": settings.horizon,
         "record": settings.record,
         "policies": list(dict.fromkeys(cell.policy for cell in grid.cells)),
-        "grid": grid.values,
+        "grid": fingerprint(list(grid.values.items())),
         "blocks": [(own[0].size, own[0].case.runner.block_size) for own in jobs],
     }
 
@@ -97,7 +99,8 @@ def _resume(
     finished = sorted(store.finished())
 
     # Functions cannot be hashed reliably, so each cell's first stored block is run again and compared.
-    firsts = list({cell: (cell, first) for cell, first in reversed(finished)}.values())[::-1]
+    # So is each rejection, which the user may have mended.
+    firsts = sorted({*{cell: (cell, first) for cell, first in reversed(finished)}.values(), *store.rejections()})
     with (
         Progress("Checking the checkpoint") as progress,
         workers.run([jobs[key] for key in firsts], progress) as batches,

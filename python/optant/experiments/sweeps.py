@@ -91,15 +91,28 @@ class Sweep(Result):
     def summary(self) -> Summary:
         accepted = self.accepted()
         first = accepted[0][1]
-        cell, runs = (max if first.maximize else min)(accepted, key=lambda pair: pair[1].mean)
         facts = {"cells": f"{len(self.outcomes):,}", "replications": f"{first.replications:,}", "seed": str(first.seed)}
         if rejected := len(self.outcomes) - len(accepted):
             facts["rejected"] = f"{rejected:,}"
         return Summary(
             "Sweep",
-            f"{self.grid.name_of(cell)} has the best mean {first.label('total')}: {runs.estimate()}.",
+            self._finding(),
             facts,
             self.table(),
             "Each low and high bound a 95% interval. Each difference is to the first row with the same "
             "problem, paired on common random numbers; their intervals all hold together at 95%.",
         )
+
+    def _finding(self) -> str:
+        """Only cells with the same problem compete."""
+        grid, accepted = self.grid, self.accepted()
+        first = accepted[0][1]
+        best: dict[tuple[int, ...], tuple[Cell, Runs]] = {}
+        for cell, runs in sorted(accepted, key=lambda pair: pair[1].mean, reverse=first.maximize):
+            best.setdefault(tuple(cell.places[name] for name in grid.on_problem), (cell, runs))
+        goal = f"the best mean {first.label('total')}"
+        if len(best) == 1:
+            ((cell, runs),) = best.values()
+            return f"{grid.name_of(cell)} has {goal}: {runs.estimate()}."
+        ((name, wins),) = Counter(grid.name_of(cell, grid.on_problem) for cell, _ in best.values()).most_common(1)
+        return f"{name} has {goal} in {wins:,} of the problem's {len(best):,} versions."

@@ -17,6 +17,7 @@ from optant.experiments.settings import describe_value, settings_of, with_settin
 from optant.experiments.simulation import read_replications, read_settings
 from optant.experiments.tunings import Trial, Tuning
 from optant.model.blocks import Simulable
+from optant.model.fingerprints import fingerprint
 from optant.model.spaces import Space
 from optant.model.stepping import DecisionError
 from optant.support.checks import on_offer, whole_number
@@ -81,9 +82,9 @@ def tune(
             (runs,) = run_cases([jobs], workers, part_of(progress, 1 - scoring / total, scoring / total))
             race.spent += scoring
             if isinstance(runs, Runs):
-                trials = _trials(race, box, winner)
-                chosen = box.settings(winner)
-                return Tuning(policy_at(winner), chosen, runs, goal, box.spaces, trials, race.spent, settings.seed)
+                best, trials = policy_at(winner), _trials(race, box, winner)
+                found = (best, box.settings(winner), runs, goal, box.spaces, trials)
+                return Tuning(*found, race.spent, settings.seed, fingerprint(best))
             race.entries[winner].rejected = str(runs)
     point, entry = next(iter(race.entries.items()))
     raise DecisionError(

@@ -11,6 +11,7 @@ from optant.experiments.results import Result, Summary
 from optant.experiments.runs import Runs
 from optant.experiments.settings import describe_settings, with_settings
 from optant.io.saving import can_save
+from optant.model.fingerprints import fingerprint, first_change
 from optant.model.spaces import Space
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Tuning(Result):
         trials: Every candidate: the winner, then the others from the longest lasting and best on.
         simulations: The replications that were run in all.
         seed: The seed that gives this tuning again.
+        fingerprint: Of all the policy's settings, tuned or not.
     """
 
     policy: Any
@@ -47,6 +49,7 @@ class Tuning(Result):
     trials: list[Trial]
     simulations: int
     seed: int
+    fingerprint: Any
 
     @property
     def reattaches(self) -> str | None:
@@ -57,7 +60,10 @@ class Tuning(Result):
         return state | {"policy": self.policy if can_save(self.policy) else None}
 
     def reattached(self, policy: Any) -> "Tuning":
-        return dataclasses.replace(self, policy=with_settings(policy, self.settings))
+        tuned = with_settings(policy, self.settings)
+        if change := first_change(self.fingerprint, fingerprint(tuned)):
+            raise ValueError(f"this is not the policy that was tuned: {change}")
+        return dataclasses.replace(self, policy=tuned)
 
     @property
     def score(self) -> Estimate:

@@ -116,7 +116,7 @@ def _encoded(value: Any, arrays: list[Array]) -> Any:
         arrays.append(value)
         return {"array": len(arrays) - 1}
     if isinstance(value, np.generic):
-        return encode(value.item()) if value.dtype.kind in "biufU" else {"scalar": encode(np.asarray(value))}
+        return encode(value.item()) if value.dtype.char in "?bhilqBHILQefdU" else {"scalar": encode(np.asarray(value))}
     if can_save(value):
         return {kind.__name__: {name: encode(part) for name, part in _state_of(value).items()}}
     raise TypeError(

@@ -1,5 +1,6 @@
 """Running a policy live, one decision at a time."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ class Controller:
     """Runs a policy on the real thing, with the very code that `simulate` runs.
 
     Fed the states and outcomes of a one-replication simulation with the same seed, it makes the same decisions.
-    Bad input raises before the policy sees it. A controller pickles, with what its policy has learned.
+    Input of the wrong kind raises before the policy sees it. A controller pickles, with what its policy has learned.
 
     Attributes:
         t: The step of the next decision.
@@ -35,11 +36,15 @@ class Controller:
             raise TypeError(f"a Controller needs a Problem, not {problem!r}")
         self.problem = problem
         self.seed = resolve_seed(seed)
-        self.t = 0
         # The horizon only spares an endless problem the simulator's need for one.
         self._runner = EpisodeRunner(problem, policy, Settings(self.seed, horizon=1))
-        self._actor = self._runner.new_actor()
         self._stepper = Stepper(problem, self.seed, first=0, rows=1)
+        self.restart()
+
+    def restart(self) -> None:
+        """Begin a new episode with a fresh copy of the policy, as each replication of a simulation does."""
+        self.t = 0
+        self._actor = self._runner.new_actor()
         self._started = False
         self._pending: dict[str, Any] | None = None
 
@@ -49,7 +54,7 @@ class Controller:
         step = self.t if t is None else whole_number("t", t, low=0)
         if problem.horizon is not None and step >= problem.horizon:
             raise ValueError(
-                f"the problem's horizon of {problem.horizon} steps is over: give t=0 to start a new episode"
+                f"the horizon of {problem.horizon} steps is over: restart(), or give t=0 to go on learning"
             )
         _check_known(state, list(problem.state))
         if missing := [name for name in problem.state if name not in state]:
@@ -77,6 +82,8 @@ class Controller:
         kept = {name: value for name, value in self._pending.items() if name not in dynamics.step}
         values = kept | {name: self._row(name, given) for name, given in outcome.items()}
         with np.errstate(all="ignore"):
+            if not outcome.keys().isdisjoint(problem.decision):
+                self._stepper.take(dict(values), {name: values[name] for name in problem.decision})
             self._fill_in(values)
         for name in self._actor.observes:
             if name not in values and name != "rng":
@@ -109,7 +116,7 @@ class Controller:
             law = getattr(problem.dynamics.step.get(name), "law", None)
             shape = () if name in self._runner.signs else law.shape if law else value.shape[1:]
             numeric = value.dtype.kind in "biuf"
-            text_allowed = name not in self._runner.signs and not (law and law.numeric)
+            text_allowed = not law.numeric if law else name not in self._runner.signs and not _reads_as_number(given)
             if value.shape[1:] != shape or not (
                 np.isfinite(value).all() if numeric else text_allowed and given is not None
             ):
@@ -127,3 +134,8 @@ def _check_known(given: dict[str, Any], known: list[str]) -> None:
     for name in given:
         if name not in known:
             raise ValueError(f"{name!r} is not expected here. {on_offer(name, known)}")
+
+
+def _reads_as_number(given: Any) -> bool:
+    """Such text is a number that was not converted, far more often than a label."""
+    return isinstance(given, str) and re.fullmatch(r"\s*[-+]?[\d.,]+\s*", given) is not None

@@ -120,7 +120,7 @@ class _Episodes:
         paths: dict[str, list[Array]] = {name: [] for name in runner.settings.record}
         curve: list[tuple[float, float]] = []
         marks = runner.steps.tolist()
-        t, stride = 0, min(self._runner.block_size // self._rows, 16)
+        t, stride = 0, 16 if self._rows < 10_000 else 1
         while not over:
             dynamics.set_step(values, t)
             self._move_on(values)

@@ -89,12 +89,15 @@ class Problem:
         return self.reward is not None
 
     def replace(self, **changes: Any) -> "Problem":
-        """A copy with other values for some parameters or parts. A parameter's name wins over a part's."""
-        parts = {name: value for name, value in changes.items() if name not in self.parameters}
+        """A copy with other values for some parameters, noises or parts. The user's names win over a part's."""
+        values = {name: value for name, value in changes.items() if name in self.parameters}
+        noise = {name: value for name, value in changes.items() if name in self.noise}
+        parts = {name: value for name, value in changes.items() if name not in values | noise}
         for name in parts:
             if name not in _PARTS:
-                raise ValueError(f"{name!r} is no parameter or part. {on_offer(name, [*self.parameters, *_PARTS])}")
-        values = {name: value for name, value in changes.items() if name in self.parameters}
+                known = [*self.parameters, *self.noise, *_PARTS]
+                raise ValueError(f"{name!r} is no parameter, noise or part. {on_offer(name, known)}")
+        parts["noise"] = {**parts.get("noise", self.noise), **noise}
         if parts.get("reward") is not None or parts.get("cost") is not None:
             parts = {"reward": None, "cost": None} | parts
         parts["parameters"] = {**parts.get("parameters", self.parameters), **values}

@@ -115,4 +115,4 @@ def _places(values: Array, labels: tuple[Any, ...], name: str) -> Array:
     for value in distinct.tolist():
         if value not in places:
             raise ValueError(f"{name} holds {value!r}, for which the cost matrix has no place among {list(labels)}")
-    return np.array([places[value] for value in distinct.tolist()]).take(codes)
+    return np.asarray(np.take([places[value] for value in distinct.tolist()], codes))
