@@ -3,9 +3,12 @@
 import typer
 
 from optant.cli.demo import demo
+from optant.cli.fit import fit
+from optant.cli.predict import predict
 
 main = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-main.command()(demo)
+for command in (demo, fit, predict):
+    main.command()(command)
 
 
 @main.callback()

@@ -36,6 +36,10 @@ _TYPES = {
         "experiments.tunings": "Trial Tuning",
         "model.markov": "Markov",
         "model.spaces": "Choice Integer Real",
+        "supervised.blend": "TaskBlend",
+        "supervised.by_column": "TableModel",
+        "supervised.learner": "TaskLearner",
+        "supervised.linear": "TaskLinear",
         "supervised.forests": "TaskForest TaskTree",
         "supervised.losses": "CostMatrix Imbalance Newsvendor Pinball",
     }.items()

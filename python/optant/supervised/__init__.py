@@ -1,6 +1,9 @@
 """Learning a decision from data, under any loss."""
 
+from optant.supervised.blend import TaskBlend
 from optant.supervised.forests import TaskForest, TaskTree
+from optant.supervised.learner import TaskLearner
+from optant.supervised.linear import TaskLinear
 from optant.supervised.losses import CostMatrix, Imbalance, Newsvendor, Pinball
 
 __all__ = [
@@ -8,6 +11,9 @@ __all__ = [
     "Imbalance",
     "Newsvendor",
     "Pinball",
+    "TaskBlend",
     "TaskForest",
+    "TaskLearner",
+    "TaskLinear",
     "TaskTree",
 ]

@@ -29,6 +29,7 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     __metadata_request__score: ClassVar = {"z": True}
 
     reattaches: ClassVar = "loss"
+    _unsaved_settings: ClassVar[set[str]] = set()
     loss: Callable[..., Any]
 
     def fit(self, X: Any, y: Any, z: Any = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -69,6 +70,9 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         settings = self.get_params(deep=False) | {"loss": self.loss if can_save(self.loss) else None}
         if isinstance(settings.get("random_state"), np.random.RandomState):
             settings["random_state"] = self.seed_
+        # The members of a fitted ensemble are saved; what it was built from need not be.
+        for name in settings.keys() & self._unsaved_settings:
+            settings[name] = settings[name] if isinstance(settings[name], int) else None
         for name in ("bounds", "decisions"):
             if not isinstance(settings.get(name), list | tuple | None):
                 settings[name] = list(settings[name])

@@ -31,7 +31,7 @@ class Design:
     scales: Floats
 
     @classmethod
-    def learn(cls, table: Any, rows: Rows) -> tuple[Self, Floats]:
+    def learn(cls, table: Any, rows: Rows, most_columns: float = np.inf) -> tuple[Self, Floats]:
         """The encoding, and the design matrix of `rows`."""
         table = rows.of(table)
         categories: list[list[Any] | None] = [None] * table.shape[1]
@@ -45,6 +45,10 @@ class Design:
             for source, known in enumerate(categories)
             for level in (range(len(known)) if known is not None else [-1, -2][: 1 + missing[source]])
         ]
+        if len(layout) > most_columns:
+            raise ValueError(
+                f"X makes {len(layout):,} columns with its indicators, and this model takes {most_columns:,}"
+            )
         sources, levels = np.array(layout, dtype=np.int64).reshape(-1, 2).T
         raw = _expanded(numbers, sources, levels)
         known = ~np.isnan(raw)

@@ -87,6 +87,8 @@ def read_table(X: Any) -> Any:
         X = np.array(X, dtype=object) if table.dtype.kind in "SU" else table
     if X.ndim != 2:
         raise ValueError(f"X has the shape {X.shape}. Reshape your data to a row per case and a column per feature")
+    if isinstance(X, np.ndarray) and X.dtype.kind == "c":
+        raise ValueError("Complex data not supported: X must hold real numbers")
     if X.shape[1] == 0:
         raise ValueError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X

@@ -1,0 +1,51 @@
+"""`optant predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from optant.cli import common
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A file from `optant fit` or `op.save`.", exists=True, dir_okay=False)],
+    table: common.Table,
+    out: Annotated[
+        Path | None, typer.Option(help="The CSV file to write; by default, print it.", dir_okay=False)
+    ] = None,
+    encoding: common.Encoding = None,
+    decimal: common.Decimal = None,
+    thousands: common.Thousands = None,
+    dayfirst: common.DayFirst = None,
+    sheet: common.Sheet = None,
+) -> None:
+    """Write the table with a model's decision for each row."""
+    from optant.io.atomic import replacing
+    from optant.io.lookup import find_column
+    from optant.io.saving import load
+    from optant.io.spreadsheet import as_csv
+    from optant.io.tables import read_table
+    from optant.supervised.base import TaskEstimator
+    from optant.supervised.by_column import TableModel
+
+    with common.explained():
+        if out is not None:
+            common.check_output(out, model, table)
+        loaded = load(model)
+        if not isinstance(loaded, TableModel | TaskEstimator):
+            raise TypeError(f"{model} holds a {type(loaded).__name__}, which is no model")
+        rows = features = read_table(table, encoding, decimal, thousands, dayfirst, sheet=sheet)
+        if isinstance(loaded, TaskEstimator) and (names := loaded.columns_.names):
+            features = rows[[find_column(rows, name) for name in names]].set_axis(names, axis=1)
+        heading = "decision"
+        while heading in rows.columns:
+            heading = f"new {heading}"
+        rows.insert(rows.shape[1], heading, loaded.predict(features))
+        if out is None:
+            sys.stdout.write(as_csv(rows))
+        else:
+            # Without the byte-order mark, Excel misreads UTF-8.
+            with replacing(out) as file:
+                file.write(as_csv(rows).encode("utf-8-sig"))

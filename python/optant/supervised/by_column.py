@@ -1,0 +1,88 @@
+"""A model that finds its own columns in a user's table, and turns dates into calendar features."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from optant.io.lookup import find_column, numeric_column
+from optant.supervised.base import TaskEstimator
+from optant.support.types import Array
+
+
+@dataclass(frozen=True)
+class TableModel:
+    """What `optant fit` saves. `kinds` says of each feature whether it is a "number", "text", "date" or "time"."""
+
+    kinds: dict[Any, str]
+    model: TaskEstimator
+
+    reattaches: ClassVar = "loss"
+
+    def predict(self, table: pd.DataFrame) -> Array:
+        """The decision for each row. Other columns, their order and the case of their names do not matter."""
+        return self.model.predict(features_of(table, self.kinds))
+
+    def reattached(self, loss: Any) -> Self:
+        self.model.reattached(loss)
+        return self
+
+
+def kinds_of(table: pd.DataFrame, names: Iterable[Hashable]) -> dict[Any, str]:
+    kinds = {}
+    for name in names:
+        column = table[find_column(table, name)]
+        if column.dtype.kind == "M":
+            kinds[name] = "date" if column.dt.normalize().equals(column) else "time"
+        else:
+            kinds[name] = "number" if column.dtype.kind in "biuf" or _mostly_numbers(column) else "text"
+    return kinds
+
+
+def features_of(table: pd.DataFrame, kinds: dict[Any, str]) -> pd.DataFrame:
+    features: dict[str, Any] = {}
+    for name, kind in kinds.items():
+        column = table[find_column(table, name)]
+        if kind == "number":
+            made = {str(name): numeric_column(table[[column.name]], column.name, allow_missing=True)}
+        elif kind == "text":
+            made = {str(name): np.array([_as_text(value) for value in column.tolist()], dtype=object)}
+        else:
+            made = {f"{name}: {part}": values for part, values in _calendar(column, kind == "time").items()}
+        features |= made
+    return pd.DataFrame(features)
+
+
+def _calendar(column: pd.Series, with_hours: bool) -> dict[str, Any]:
+    if column.dtype.kind != "M" and column.notna().any():
+        raise ValueError(f"column {column.name!r} held dates in fit, but {_first_non_date(column)!r} is none")
+    when = pd.DatetimeIndex(column).tz_localize(None)
+    parts = {
+        "weekday": np.array(when.day_name(), dtype=object),
+        "day of month": when.day,
+        "day of year": when.dayofyear,
+        "days": (when - pd.Timestamp(0)) / pd.Timedelta(days=1),
+    } | ({"hour": when.hour + when.minute / 60} if with_hours else {})
+    return {name: np.asarray(values) for name, values in parts.items()}
+
+
+def _first_non_date(column: pd.Series) -> Any:
+    filled = column.dropna()
+    odd = filled[pd.to_datetime(filled.astype(str), errors="coerce", format="mixed", utc=True).isna()]
+    return (odd.tolist() or filled.tolist())[0]
+
+
+def _as_text(value: Any) -> str | None:
+    """A short file may hold only the codes that look like numbers."""
+    if pd.isna(value):
+        return None
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _mostly_numbers(column: pd.Series) -> bool:
+    """Many numbers and a stray word are a numeric column with a fault, which `numeric_column` then names."""
+    words = pd.Series(column.dropna().unique()[:1000]).astype(str)
+    numeric = words.str.fullmatch(r"[-+]?(?:0|[1-9][\d ']{0,14})(?:[.,]\d+)*")
+    return len(words) > 20 and 0.9 < numeric.mean() < 1 and not words.str.fullmatch(r"0\d+|\d{16,}").any()

@@ -1,0 +1,89 @@
+"""Choosing the method and its settings by validated loss."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optant.supervised.base import Bounds, read_seed
+from optant.supervised.blend import Ensemble
+from optant.supervised.contest import Contest
+from optant.supervised.folds import read_folds
+from optant.supervised.lineup import Lineup
+from optant.supervised.loss import Loss
+from optant.supervised.rows import Rows
+from optant.support.progress import Report, part_of
+
+
+class TaskLearner(Ensemble):
+    """Tries several methods under the loss, on rows that they have not seen, and refits the best or a mix of them.
+
+    Parameters
+    ----------
+    loss : A NumPy function that names `decision` and any of `y`, `x` and `z`, and returns one number per row.
+    bounds : (low, high) for a real decision. None, for the pair or for one end, searches as far as needed.
+    decisions : A list of the allowed decisions, in place of `bounds`.
+    cv : The number of folds, a scikit-learn splitter, or pairs of training and validation positions. None is four
+        folds, and fewer of them once 8,000 rows are validated.
+    time_order : The rows are in time order, and each fold is judged by a model of earlier rows only.
+    candidates : Estimators by name, to try in place of the default ones. Any regressor or classifier will do.
+    random_state : The seed. None draws one, which `seed_` records.
+    n_jobs : The number of threads. -1 is every core.
+
+    Attributes
+    ----------
+    leaderboard_ : A row per candidate, best first: its validated loss, the standard error of its gap to the best,
+        and its weight in the decision.
+    members_ : The fitted candidates that have weight, by name.
+    """
+
+    def __init__(
+        self,
+        loss: Callable[..., Any],
+        *,
+        bounds: Bounds | None = None,
+        decisions: Iterable[Any] | None = None,
+        cv: Any = None,
+        time_order: bool = False,
+        candidates: Mapping[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.loss = loss
+        self.bounds = bounds
+        self.decisions = decisions
+        self.cv = cv
+        self.time_order = time_order
+        self.candidates = candidates
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, loss: Loss, table: Any, rows: Rows, report: Report) -> None:
+        self.seed_ = read_seed(self.random_state)
+        task = self._task(loss, table, rows)
+        contest = Contest(task, read_folds(self.cv, self.time_order, table, rows), part_of(report, 0, 0.7))
+        if self.candidates is None:
+            Lineup(self.loss, task, self.time_order, self.seed_, self.n_jobs).enter(contest)
+        elif isinstance(self.candidates, Mapping) and self.candidates:
+            contest.expected = len(self.candidates)
+            for name, candidate in self.candidates.items():
+                contest.enter(name, candidate, required=True)
+        else:
+            raise TypeError(f"candidates must be a dict from names to estimators, not {self.candidates!r}")
+
+        self.leaderboard_ = contest.leaderboard()
+        self.weights_ = self.leaderboard_["weight"]
+        chosen = self.weights_.index[self.weights_ > 0]
+        share = 0.3 / len(chosen)
+        self.members_ = {
+            name: task.fitted(contest.estimators[name], rows, part_of(report, 0.7 + place * share, share))
+            for place, name in enumerate(chosen)
+        }
+
+    def _fitted_state(self) -> dict[str, Any]:
+        return super()._fitted_state() | {"leaderboard": self.leaderboard_.to_dict("split"), "seed": self.seed_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.leaderboard_, self.seed_ = pd.DataFrame(**state["leaderboard"]).rename_axis("candidate"), state["seed"]

@@ -1,0 +1,97 @@
+"""Other estimators as members of a blend or candidates of a learner, and the best convex mix of their decisions."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from optant.supervised.base import TaskEstimator
+from optant.supervised.folds import Fold
+from optant.supervised.loss import MAX_LOSS, Loss
+from optant.supervised.rows import Rows
+from optant.support.progress import Report, part_of
+from optant.support.types import Array, Floats
+
+
+@dataclass(frozen=True)
+class Task:
+    """The data, and the decisions that are allowed: a list, or else a range."""
+
+    loss: Loss
+    table: Any
+    rows: Rows
+    decisions: Array | None
+    bounds: tuple[float, float]
+
+    def fitted(self, estimator: Any, rows: Rows, report: Report) -> Any:
+        """A fitted copy. One of optant's estimators learns under its own loss, which may name less than the task's."""
+        member = clone(estimator)
+        if not isinstance(member, TaskEstimator):
+            weighted = {} if (rows.weights == 1).all() else {"sample_weight": rows.weights}
+            return member.fit(rows.of(self.table), rows.values["y"], **weighted)
+        loss = Loss(member.loss)
+        if unknown := set(loss.names) - {"decision", *rows.values}:
+            raise ValueError(f"{type(member).__name__}'s loss names {min(unknown)}, so the outer loss must name it too")
+        return member._fit_rows(loss, self.table, rows, report)
+
+    def cross_predicted(self, estimator: Any, folds: Sequence[Fold], report: Report) -> Array:
+        """The decisions on each fold's validation rows in turn, by a copy fitted on its training rows."""
+        parts = []
+        for place, (train, test) in enumerate(folds):
+            member = self.fitted(estimator, self.rows.take(train), part_of(report, place / len(folds), 1 / len(folds)))
+            parts.append(self.decided(member, self.rows.take(test).of(self.table)))
+        return np.concatenate(parts)
+
+    def decided(self, member: Any, table: Any) -> Array:
+        return decided(member, table, self.decisions, self.bounds)
+
+    def losses(self, decisions: Array, rows: Rows) -> Floats:
+        return np.minimum(self.loss(decisions, rows), MAX_LOSS)
+
+    def best_mix(self, decisions: Sequence[Array], rows: Rows, finest: float) -> Floats:
+        """Weights on the simplex, to within `finest`: from the best member, shift ever less weight between pairs."""
+
+        def total(trial: Array) -> float:
+            return float((self.losses(trial, rows) * rows.weights).sum())
+
+        own = [total(part) for part in decisions]
+        least, weights = min(own), np.eye(len(own))[np.argmin(own)]
+        current, step = decisions[int(np.argmin(own))], 0.5
+        while step >= finest:
+            before = least
+            for giver, taker in itertools.permutations(range(len(own)), 2):
+                if (shift := min(step, weights[giver])) > 0:
+                    trial = np.clip(current + shift * (decisions[taker] - decisions[giver]), *self.bounds)
+                    if (value := total(trial)) < least:
+                        least, current = value, trial
+                        weights[[giver, taker]] += -shift, shift
+            if least == before:
+                step /= 2
+        return np.asarray(weights)
+
+
+def decided(member: Any, table: Any, decisions: Array | None, bounds: tuple[float, float]) -> Array:
+    """A member's decisions, held within the bounds. A member is an estimator, or a function of the table."""
+    found = np.asarray(member.predict(table) if hasattr(member, "predict") else member(table))
+    name = getattr(member, "__name__", type(member).__name__)
+    if found.shape not in ((len(table),), (len(table), 1)):
+        raise ValueError(
+            f"{name} must give one decision per row, but gave the shape {found.shape} for {len(table)} rows"
+        )
+    found = found.ravel()
+    if decisions is not None:
+        if strangers := set(found.tolist()) - set(decisions.tolist()):
+            raise ValueError(f"{name} gave {strangers.pop()!r}, which is not one of the decisions")
+        return found
+    if found.dtype.kind not in "biuf" or not np.isfinite(found).all():
+        raise ValueError(f"{name} must give finite numbers; for other decisions, list them in decisions=")
+    return np.asarray(np.clip(found.astype(np.float64), *bounds))
+
+
+def mixed(weights: Floats, decisions: Sequence[Array], bounds: tuple[float, float]) -> Array:
+    if len(decisions) == 1:
+        return decisions[0]
+    return np.asarray(np.clip(sum(weight * part for weight, part in zip(weights, decisions, strict=True)), *bounds))
