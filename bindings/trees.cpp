@@ -103,6 +103,14 @@ Array<T> leaf_curves(Doubles losses, Doubles weights, Words members, Offsets fir
   return curves.first;
 }
 
+Array<std::int64_t> leaves(Words nodes, Offsets first_node, Offsets first_leaf, Codes codes, int threads) {
+  const auto rows = matrix(codes);
+  const Forest forest = forest_of(nodes, first_node, first_leaf, nodes.size());
+  const auto reached = new_matrix<std::int64_t>(rows.rows, forest.size());
+  run_released(threads, py::none(), [&](Team& team) { reach_leaves(forest, rows, reached.second, team); });
+  return reached.first;
+}
+
 Array<double> average(Words nodes, Offsets first_node, Offsets first_leaf, Codes codes, Doubles curves, int threads,
                       const py::object& progress) {
   const auto rows = matrix(codes);
@@ -136,6 +144,7 @@ void register_trees(py::module_ module) {
              "progress"_a);
   module.def("mean_curves", &leaf_curves<double>);
   module.def("excess_curves", &leaf_curves<float>);
+  module.def("leaves", &leaves);
   module.def("average", &average);
   module.def("minimise", &minimise);
 }

@@ -53,29 +53,37 @@ OPTANT_INLINE void find_leaves(std::span<const Node> nodes, const Code* codes, s
   for (std::size_t row = 0; row < abreast; ++row) leaves[row] = nodes[at[row]].column();
 }
 
-// Goes tree by tree, so that one tree's nodes stay in the cache.
-template <class T>
-OPTANT_INLINE void add_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const T> curves, T* sums,
-                              Team& team) {
+// Calls visit(tree, leaf_of) tree by tree, so that one tree's nodes stay in the cache.
+// leaf_of(row) may look `leaves_ahead` past the last row.
+template <class Visit>
+OPTANT_INLINE void descend(const Forest& forest, Matrix<const Code> codes, Visit visit) {
   const std::vector<Code> spread = spread_codes(codes);
   const auto columns = static_cast<std::uint32_t>(2 * codes.columns);
   std::vector<std::uint32_t> leaves(codes.rows + leaves_ahead);
-  Pacer pacer(team);
+  const std::size_t last_leaf = forest.first_leaf.back() - 1;
   for (std::size_t tree = 0; tree < forest.size(); ++tree) {
     const auto nodes =
         forest.nodes.subspan(forest.first_node[tree], forest.first_node[tree + 1] - forest.first_node[tree]);
     for (std::size_t row = 0; row < codes.rows; row += abreast)
       find_leaves(nodes, &spread[row * columns], columns - 1, &leaves[row]);
     const std::size_t first_leaf = forest.first_leaf[tree];
-    const auto curve_of = [&](std::size_t row) { return curves[std::min(first_leaf + leaves[row], curves.rows - 1)]; };
+    visit(tree, [&](std::size_t row) { return std::min(first_leaf + leaves[row], last_leaf); });
+  }
+}
+
+template <class T>
+OPTANT_INLINE void add_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const T> curves, T* sums,
+                              Team& team) {
+  Pacer pacer(team);
+  descend(forest, codes, [&](std::size_t, auto leaf_of) OPTANT_KERNEL {
     for (std::size_t row = 0; row < codes.rows; ++row) {
-      prefetch(curve_of(row + leaves_ahead), curves.columns);
-      const T* __restrict curve = curve_of(row);
+      prefetch(curves[leaf_of(row + leaves_ahead)], curves.columns);
+      const T* __restrict curve = curves[leaf_of(row)];
       T* __restrict sum = sums + row * curves.columns;
       for (std::size_t decision = 0; decision < curves.columns; ++decision) sum[decision] += curve[decision];
     }
     pacer.count(codes.rows * curves.columns);
-  }
+  });
 }
 
 // Calls finish(row, the sum of its curves). Each row adds its trees in order, so the size of a block changes no bit.
@@ -98,6 +106,16 @@ void for_each_sum(const Forest& forest, Matrix<const Code> codes, Matrix<const T
 }
 
 }  // namespace
+
+void reach_leaves(const Forest& forest, Matrix<const Code> codes, Matrix<std::int64_t> leaves, Team& team) {
+  const std::size_t block_rows = std::clamp<std::size_t>((1 << 16) / forest.size(), abreast, 1024);
+  team.for_each((codes.rows + block_rows - 1) / block_rows, [&](std::size_t block, int) {
+    const std::size_t begin = block * block_rows, rows = std::min(block_rows, codes.rows - begin);
+    descend(forest, {codes[begin], rows, codes.columns}, [&](std::size_t tree, auto leaf_of) {
+      for (std::size_t row = 0; row < rows; ++row) leaves[begin + row][tree] = static_cast<std::int64_t>(leaf_of(row));
+    });
+  });
+}
 
 void average_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const double> curves, Matrix<double> means,
                     Team& team) {

@@ -6,6 +6,9 @@
 
 namespace optant::trees {
 
+// leaves[row][tree] counts from the forest's first leaf.
+void reach_leaves(const Forest& forest, Matrix<const Code> codes, Matrix<std::int64_t> leaves, Team& team);
+
 void average_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const double> curves, Matrix<double> means,
                     Team& team);
 

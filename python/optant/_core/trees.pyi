@@ -36,6 +36,7 @@ def mean_curves(
 def excess_curves(
     losses: _Doubles, weights: _Doubles, members: _Words, first_member: _Offsets, threads: int, progress: _Progress, /
 ) -> _Singles: ...
+def leaves(nodes: _Words, first_node: _Offsets, first_leaf: _Offsets, codes: _Codes, threads: int, /) -> _Offsets: ...
 def average(
     nodes: _Words,
     first_node: _Offsets,

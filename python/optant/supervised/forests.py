@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.base import clone
 
 from optant._core import trees
 from optant.supervised.base import Bounds, TaskEstimator, read_seed
@@ -13,6 +14,8 @@ from optant.supervised.candidates import Candidates, read_decisions
 from optant.supervised.features import Features
 from optant.supervised.grove import Grove
 from optant.supervised.loss import Loss
+from optant.supervised.neighbours import neighbours_loss
+from optant.supervised.pilots import OffsetLoss, Pilot
 from optant.supervised.rows import Rows
 from optant.supervised.training import CRITERIA, Model, Settings, Training
 from optant.support.checks import on_offer, positive_number, whole_number
@@ -32,6 +35,15 @@ class _TreeEstimator(TaskEstimator):
         self.seed_ = read_seed(self.random_state)
         settings = self._settings(len(rows), round(rows.weights.sum()), table.shape[1], self.seed_)
         decisions, bounds = self._decision_space()
+        self.pilot_: Pilot | None = None
+        if (wanted := getattr(self, "pilot", None)) is not None:
+            if decisions is not None:
+                raise ValueError(f"a pilot needs a real decision, not one of {len(decisions)} listed decisions")
+            self.pilot_, rows = Pilot.learn(
+                wanted, loss, table, rows, bounds, self.seed_, settings.threads, part_of(report, 0, 0.3)
+            )
+            loss, guesses, report = OffsetLoss(loss, bounds), rows.values["guess"], part_of(report, 0.3, 0.7)
+            bounds = bounds[0] - guesses.max(), bounds[1] - guesses.min()
         training = Training(loss, table, rows, settings, report)
         self.model_ = training.choose_between(*bounds) if decisions is None else training.choose_among(decisions)
         self.rows_ = rows
@@ -39,33 +51,41 @@ class _TreeEstimator(TaskEstimator):
     def _predict(self, table: Any, report: Report) -> Array:
         model, threads = self.model_, thread_count(self.n_jobs)
         minima = model.grove.minimise(model.features.encode(table, threads), model.curves, threads, report)
-        return model.candidates.decide(minima)
+        chosen, pilot = model.candidates.decide(minima), self.pilot_
+        return chosen if pilot is None else np.clip(pilot.guess(table, threads) + chosen, *pilot.bounds)
 
     def expected_loss(self, X: Any, decisions: Iterable[Any]) -> Floats:
         """The expected loss of each decision for each row, as (rows, decisions).
 
         It is the mean, over the trees, of the mean loss of the training rows in the row's leaf. The loss is evaluated
-        at these very decisions, so nothing is interpolated.
+        at these very decisions, so nothing is interpolated. With a pilot, each of those rows is judged at the same
+        offset from its own guess as the decision has from this row's.
         """
         table, threads = self._read_new(X), thread_count(self.n_jobs)
         codes = self.model_.features.encode(table, threads)
         with Progress("Averaging the loss") as progress:
+            if self.pilot_ is not None:
+                offsets = self.pilot_.offsets(read_decisions(decisions), table, threads)
+                loss = OffsetLoss(Loss(self.loss), self.pilot_.bounds)
+                return neighbours_loss(loss, offsets, self.rows_, self.model_.grove, codes, threads, progress)
             report = part_of(progress, 0, 0.5)
             losses = Loss(self.loss).tabulate(read_decisions(decisions), self.rows_, threads, report, capped=False)
             return self.model_.grove.average(codes, losses, self.rows_.weights, threads, part_of(progress, 0.5, 0.5))
 
     @property
     def candidates_(self) -> Array:
-        """The decisions at which the leaves know the loss."""
+        """The decisions at which the leaves know the loss or, with a pilot, the offsets from its guess."""
         return self.model_.candidates.values
 
     def _fitted_state(self) -> dict[str, Any]:
         parts = {name: vars(getattr(self.model_, name)) for name in ("features", "grove", "candidates")}
-        return parts | {"curves": self.model_.curves, "rows": vars(self.rows_), "seed": self.seed_}
+        pilot = self.pilot_ and self.pilot_.saved()
+        return parts | {"curves": self.model_.curves, "rows": vars(self.rows_), "seed": self.seed_, "pilot": pilot}
 
     def _restore(self, state: dict[str, Any]) -> None:
         parts = Features(**state["features"]), Grove(**state["grove"]), Candidates(**state["candidates"])
         self.model_, self.rows_, self.seed_ = Model(*parts, state["curves"]), Rows(**state["rows"]), state["seed"]
+        self.pilot_ = state["pilot"] and Pilot.restored(**state["pilot"])
 
     def _ensemble(self, rows: int) -> tuple[int, int]:
         """The number of trees, and of rows in each."""
@@ -146,6 +166,9 @@ class TaskForest(_TreeEstimator):
     min_samples_leaf : The fewest rows in a leaf: a count, or a share of all rows.
     max_features : The features tried at each split: a count, a share, "sqrt", "log2", or None for all.
     max_samples : The rows of each tree, drawn without replacement: a count, a share, or None for all.
+    pilot : A first guess at the decision, so that the trees learn only the offset from it. "auto" is a quick additive
+        regression. An estimator of this library, or a scikit-learn regressor, is cloned and fitted on three folds, so
+        that no training row's guess has seen that row. A new row gets the mean of the three guesses.
     random_state : The seed. None draws one, which `seed_` records.
     n_jobs : The number of threads. -1 is every core.
     """
@@ -164,6 +187,7 @@ class TaskForest(_TreeEstimator):
         min_samples_leaf: float = 10,
         max_features: float | str | None = 1 / 3,
         max_samples: float | None = 0.5,
+        pilot: Any = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = -1,
     ) -> None:
@@ -176,8 +200,21 @@ class TaskForest(_TreeEstimator):
         self.min_samples_leaf = min_samples_leaf
         self.max_features = max_features
         self.max_samples = max_samples
+        self.pilot = pilot
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def saved_state(self) -> dict[str, Any]:
+        state = super().saved_state()
+        # A file holds only fitted estimators, so loading clones the pilot from a fitted one.
+        if not isinstance(self.pilot, str | None):
+            state["settings"]["pilot"] = None
+        return state
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        if self.pilot_ is not None and isinstance(self.pilot_.models[0], TaskEstimator):
+            self.pilot = clone(self.pilot_.models[0])
 
     def _ensemble(self, rows: int) -> tuple[int, int]:
         count = whole_number("n_estimators", self.n_estimators, 1, _MAX_TREES)

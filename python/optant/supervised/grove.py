@@ -40,6 +40,10 @@ class Grove:
         found = trees.minimise(self.nodes, self.first_node, self.first_leaf, codes, curves, threads, report)
         return Minima(found[:, 0].astype(np.int64), found[:, 1], found[:, 2])
 
+    def leaves(self, codes: Array, threads: int) -> Integers:
+        """The leaf that each row reaches in each tree, as (rows, trees)."""
+        return trees.leaves(self.nodes, self.first_node, self.first_leaf, codes, threads)
+
     def average(self, codes: Array, losses: Floats, weights: Floats, threads: int, report: Report) -> Floats:
         """For each row, the mean over its leaves of their mean losses, in float64 throughout."""
         curves = trees.mean_curves(losses, weights, self.members, self.first_member, threads, None)

@@ -31,12 +31,14 @@ class Loss:
 
     def __call__(self, decisions: Array, rows: Rows) -> Floats:
         """The loss of each row under its own decision."""
+        arguments = self._arguments(decisions, rows)
+        decisions = arguments["decision"]
         with np.errstate(all="ignore"):
-            losses = np.asarray(self._function(rows.values | {"decision": decisions}))
+            losses = np.asarray(self._function(arguments))
         if losses.shape != (len(rows),):
             raise ValueError(
                 f"the loss must return one number per row, but gave the shape {losses.shape} for {len(rows)} rows "
-                f"at decision {decisions[0]}, where y has the shape {rows.values['y'].shape}"
+                f"at decision {decisions[0]}, where y has the shape {arguments['y'].shape}"
             )
         if losses.dtype.kind not in "biuf":
             raise TypeError(f"the loss must return real numbers, not {losses.dtype} such as {losses[0]!r}")
@@ -60,7 +62,7 @@ class Loss:
         """Raise if the loss mixes rows."""
         spread = decisions[np.arange(len(rows)) % len(decisions)]
         self(spread, rows)
-        self._function.probe(rows.values | {"decision": spread}, len(rows))
+        self._function.probe(self._arguments(spread, rows), len(rows))
 
     def tabulate(
         self,
@@ -99,6 +101,9 @@ class Loss:
         for done in map_in_order(fill, range(0, len(rows), _BLOCK_ROWS), threads if len(rows) > _BLOCK_ROWS else 1):
             report(done)
         return table
+
+    def _arguments(self, decisions: Array, rows: Rows) -> dict[str, Any]:
+        return rows.values | {"decision": decisions}
 
 
 def _check_allowed(losses: Floats, rows: Rows) -> None:
