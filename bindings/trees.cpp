@@ -16,6 +16,7 @@ using namespace trees;
 using Doubles = const Array<double>&;
 using Codes = const Array<Code>&;
 using Words = const Array<std::uint32_t>&;
+using Marks = const std::optional<Array<bool>>&;
 using Offsets = const Array<std::int64_t>&;
 
 template <class T>
@@ -45,6 +46,14 @@ Forest forest_of(Words nodes, Offsets first_node, Offsets first_leaf, std::size_
   return {all, offsets(first_node, all.size()), offsets(first_leaf, leaves)};
 }
 
+Forest skipping(Forest forest, Marks skipped, std::size_t rows) {
+  if (!skipped) return forest;
+  forest.skipped = matrix(*skipped);
+  require(forest.skipped.rows == forest.size() && forest.skipped.columns == rows,
+          "each tree needs a mark for each row");
+  return forest;
+}
+
 Array<Code> bin(Doubles features, Doubles edges, int threads) {
   const auto values = matrix(features), cuts = matrix(edges);
   require(cuts.rows == values.columns && cuts.columns == edge_count, "each feature needs 255 edges");
@@ -55,7 +64,7 @@ Array<Code> bin(Doubles features, Doubles edges, int threads) {
 
 py::tuple grow(Codes codes, Doubles weights, const Array<float>& responses, const std::optional<Array<double>>& losses,
                std::size_t count, std::size_t sample_size, std::size_t max_depth, std::size_t features_per_split,
-               double min_leaf_weight, random::Key key, int threads, const py::object& progress) {
+               double min_leaf_weight, random::Key key, int threads, const py::object& progress, bool honest) {
   const TrainingSet data{matrix(codes), view(weights), matrix(responses),
                          losses ? std::optional(matrix(*losses)) : std::nullopt};
   const std::size_t rows = data.codes.rows;
@@ -66,10 +75,10 @@ py::tuple grow(Codes codes, Doubles weights, const Array<float>& responses, cons
               2 * data.codes.columns <= max_index,
           "the sample or the table has an impossible size");
   require(features_per_split > 0 && min_leaf_weight >= 0.5, "a split needs a feature, and a leaf needs weight");
-  const auto members = new_matrix<std::uint32_t>(count, sample_size);
-  const auto grown = run_released(threads, progress, [&](Team& team) {
-    return grow_trees(data, {max_depth, features_per_split, min_leaf_weight, key}, members.second, team);
-  });
+  const Growth growth{sample_size, honest, max_depth, features_per_split, min_leaf_weight, key};
+  const auto members = new_matrix<std::uint32_t>(count, growth.member_count());
+  const auto grown =
+      run_released(threads, progress, [&](Team& team) { return grow_trees(data, growth, members.second, team); });
 
   std::vector<std::int64_t> first_node{0}, first_leaf{0};
   for (const Tree& tree : grown) {
@@ -84,11 +93,18 @@ py::tuple grow(Codes codes, Doubles weights, const Array<float>& responses, cons
     team.for_each(count, [&](std::size_t tree, int) {
       std::ranges::copy(grown[tree].nodes, reinterpret_cast<Node*>(nodes.second[first_node[tree]]));
       std::ranges::transform(grown[tree].leaf_ends, starts + first_leaf[tree] + 1,
-                             [&](std::size_t end) { return tree * sample_size + end; });
+                             [&](std::size_t end) { return tree * growth.member_count() + end; });
     });
   });
   return py::make_tuple(nodes.first, Array<std::int64_t>(count + 1, first_node.data()),
                         Array<std::int64_t>(count + 1, first_leaf.data()), members.first, first_member);
+}
+
+Array<bool> samples(std::size_t rows, std::size_t count, std::size_t sample_size, random::Key key, int threads) {
+  require(sample_size <= rows && rows <= UINT32_MAX, "the sample or the table has an impossible size");
+  const auto sampled = new_matrix<bool>(count, rows);
+  run_released(threads, py::none(), [&](Team& team) { mark_samples(key, sample_size, sampled.second, team); });
+  return sampled.first;
 }
 
 template <class T>
@@ -112,20 +128,20 @@ Array<std::int64_t> leaves(Words nodes, Offsets first_node, Offsets first_leaf, 
 }
 
 Array<double> average(Words nodes, Offsets first_node, Offsets first_leaf, Codes codes, Doubles curves, int threads,
-                      const py::object& progress) {
+                      const py::object& progress, Marks skipped) {
   const auto rows = matrix(codes);
   const auto table = matrix(curves);
-  const Forest forest = forest_of(nodes, first_node, first_leaf, table.rows);
+  const Forest forest = skipping(forest_of(nodes, first_node, first_leaf, table.rows), skipped, rows.rows);
   const auto means = new_matrix<double>(rows.rows, table.columns);
   run_released(threads, progress, [&](Team& team) { average_curves(forest, rows, table, means.second, team); });
   return means.first;
 }
 
 Array<double> minimise(Words nodes, Offsets first_node, Offsets first_leaf, Codes codes, const Array<float>& curves,
-                       int threads, const py::object& progress) {
+                       int threads, const py::object& progress, Marks skipped) {
   const auto rows = matrix(codes);
   const auto table = matrix(curves);
-  const Forest forest = forest_of(nodes, first_node, first_leaf, table.rows);
+  const Forest forest = skipping(forest_of(nodes, first_node, first_leaf, table.rows), skipped, rows.rows);
   const auto minima = new_matrix<double>(rows.rows, sizeof(Minimum) / sizeof(double));
   const std::span out(reinterpret_cast<Minimum*>(minima.second.data), rows.rows);
   run_released(threads, progress, [&](Team& team) { minimise_curves(forest, rows, table, out, team); });
@@ -141,12 +157,15 @@ void register_trees(py::module_ module) {
   module.def("bin_features", &bin);
   module.def("grow", &grow, "codes"_a, "weights"_a, "responses"_a, "losses"_a, py::kw_only(), "count"_a,
              "sample_size"_a, "max_depth"_a, "features_per_split"_a, "min_leaf_weight"_a, "key"_a, "threads"_a,
-             "progress"_a);
+             "progress"_a, "honest"_a = false);
+  module.def("samples", &samples);
   module.def("mean_curves", &leaf_curves<double>);
   module.def("excess_curves", &leaf_curves<float>);
   module.def("leaves", &leaves);
-  module.def("average", &average);
-  module.def("minimise", &minimise);
+  module.def("average", &average, "nodes"_a, "first_node"_a, "first_leaf"_a, "codes"_a, "curves"_a, "threads"_a,
+             "progress"_a, "skipped"_a = py::none());
+  module.def("minimise", &minimise, "nodes"_a, "first_node"_a, "first_leaf"_a, "codes"_a, "curves"_a, "threads"_a,
+             "progress"_a, "skipped"_a = py::none());
 }
 
 }  // namespace optant::bindings

@@ -39,6 +39,8 @@ struct Node {
 
   std::uint32_t column() const { return test >> 8; }
   Code threshold() const { return static_cast<Code>(test); }
+  std::uint32_t feature() const { return column() / 2; }
+  bool goes_right(Code code) const { return static_cast<Code>(code + column() % 2) > threshold(); }
 };
 
 // Tree t has the nodes from first_node[t], its root, up to first_node[t + 1], and likewise for its leaves.
@@ -46,6 +48,8 @@ struct Forest {
   std::span<const Node> nodes;
   std::span<const std::int64_t> first_node;
   std::span<const std::int64_t> first_leaf;
+  // If given, skipped[tree][row] leaves that tree out of the sum for that row of the codes.
+  Matrix<const bool> skipped{};
 
   std::size_t size() const { return first_node.size() - 1; }
 };

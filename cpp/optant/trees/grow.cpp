@@ -1,5 +1,6 @@
 #include "optant/trees/grow.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -14,7 +15,7 @@ namespace {
 // A quick stream, started from a keyed draw: a tree needs a number for every row.
 class Stream {
  public:
-  enum Purpose : std::uint64_t { rows, features };
+  enum Purpose : std::uint64_t { rows, features, halves };
 
   Stream(random::Key key, std::uint64_t tree, Purpose purpose)
       : state_(random::philox<std::uint64_t>(key, {tree, 0, purpose, 0}).first) {}
@@ -26,14 +27,23 @@ class Stream {
   std::uint64_t state_;
 };
 
+// Knuth's selection sampling, which keeps the rows in order.
+void draw_sample(Stream stream, std::size_t rows, std::span<std::uint32_t> sample) {
+  std::size_t chosen = 0;
+  for (std::uint32_t row = 0; chosen < sample.size(); ++row) {
+    sample[chosen] = row;
+    chosen += stream.below(rows - row) < sample.size() - chosen;
+  }
+}
+
 // One thread's working memory, which serves each of its trees in turn.
 class Grower {
  public:
-  Grower(const TrainingSet& data, const Growth& growth, std::size_t sample_size, Team& team)
+  Grower(const TrainingSet& data, const Growth& growth, Team& team)
       : data_(data),
         growth_(growth),
         stride_(Record::chunks_for(data.codes.columns)),
-        chunks_(2 * sample_size * stride_),
+        chunks_(2 * growth.member_count() * stride_),
         features_(data.codes.columns),
         pacer_(team),
         variance_rule_(growth.min_leaf_weight) {
@@ -44,27 +54,38 @@ class Grower {
   template <class Placed>
   OPTANT_INLINE Tree grow(std::size_t number, std::span<std::uint32_t> members, Placed placed) {
     std::iota(features_.begin(), features_.end(), 0u);
-    draw_sample(Stream(growth_.key, number, Stream::rows), members);
     Stream stream(growth_.key, number, Stream::features);
     Tree tree{std::vector<Node>(1), {}};
-    std::vector<Pending> stack{pack(members)};
+    std::vector<Pending> stack{root(number, members)};
     std::uint32_t filled = 0;
     while (!stack.empty()) {
       const Pending at = stack.back();
       stack.pop_back();
       if (const std::optional<Split> split = find_split(at, stream)) {
         const std::size_t child = tree.nodes.size();
+        const Node node = split->node(child - at.node);
+        const auto records = partition(at.records, node);
+        const std::size_t kept_left = partition_kept(at.kept, node);
+        Pending left{records.left, at.kept.first(kept_left), split->left_weight, at.depth + 1, child};
+        Pending right{records.right, at.kept.subspan(kept_left), split->right_weight, at.depth + 1, child + 1};
+        if (growth_.honest && (left.kept.empty() || right.kept.empty())) {
+          // A side that no row would fill is pruned, and the other takes the place of their parent.
+          stack.push_back(left.kept.empty() ? right : left);
+          stack.back().node = at.node;
+          continue;
+        }
+        tree.nodes[at.node] = node;
         tree.nodes.resize(child + 2);
-        tree.nodes[at.node] = split->node(child - at.node);
-        const auto [left, right] = partition(at.records, tree.nodes[at.node]);
-        stack.push_back({right, split->right_weight, at.depth + 1, child + 1});
-        stack.push_back({left, split->left_weight, at.depth + 1, child});
+        stack.push_back(right);
+        stack.push_back(left);
       } else {
-        for (std::size_t position = 0; position < at.records.size; ++position)
-          members[filled++] = at.records[position].row();
+        const std::size_t size = growth_.honest ? at.kept.size() : at.records.size;
+        for (std::size_t position = 0; position < size && !growth_.honest; ++position)
+          members[filled + position] = at.records[position].row();
+        filled += static_cast<std::uint32_t>(size);
         tree.nodes[at.node] = Node::leaf(tree.leaf_ends.size());
         tree.leaf_ends.push_back(filled);
-        placed(at.records.size);
+        placed(size);
       }
     }
     return tree;
@@ -73,21 +94,36 @@ class Grower {
  private:
   struct Pending {
     Records records;
+    std::span<std::uint32_t> kept;  // the rows that an honest tree keeps for its leaves
     double weight;
     std::size_t depth;
     std::size_t node;
   };
 
-  // Knuth's selection sampling, which keeps the rows in order.
-  void draw_sample(Stream stream, std::span<std::uint32_t> sample) const {
-    std::size_t chosen = 0;
-    for (std::uint32_t row = 0; chosen < sample.size(); ++row) {
-      sample[chosen] = row;
-      chosen += stream.below(data_.codes.rows - row) < sample.size() - chosen;
-    }
+  OPTANT_INLINE Pending root(std::size_t number, std::span<std::uint32_t> members) {
+    std::vector<std::uint32_t> sample(growth_.sample_size);
+    draw_sample(Stream(growth_.key, number, Stream::rows), data_.codes.rows, sample);
+    if (!growth_.honest) return pack(sample, {});
+    draw_sample(Stream(growth_.key, number, Stream::halves), sample.size(), members);
+    constexpr std::uint32_t taken = UINT32_MAX;
+    for (std::uint32_t& member : members) member = std::exchange(sample[member], taken);
+    std::erase(sample, taken);
+    return pack(sample, members);
   }
 
-  OPTANT_INLINE Pending pack(std::span<const std::uint32_t> sample) {
+  // Returns how many go left.
+  std::size_t partition_kept(std::span<std::uint32_t> kept, Node node) {
+    std::size_t left = 0;
+    for (std::uint32_t& row : kept) {
+      const bool goes_left = !node.goes_right(data_.codes[row][node.feature()]);
+      std::swap(row, kept[left]);
+      left += goes_left;
+      pacer_.count(1);
+    }
+    return left;
+  }
+
+  OPTANT_INLINE Pending pack(std::span<const std::uint32_t> sample, std::span<std::uint32_t> kept) {
     Chunk* to = chunks_.data();
     double weight = 0;
     for (const std::uint32_t row : sample) {
@@ -97,7 +133,7 @@ class Grower {
       to += stride_;
       pacer_.count(stride_);
     }
-    return {{chunks_.data(), to, sample.size(), stride_}, weight, 0, 0};
+    return {{chunks_.data(), to, sample.size(), stride_}, kept, weight, 0, 0};
   }
 
   // If the features drawn allow no split, more are drawn.
@@ -134,7 +170,7 @@ std::vector<Tree> grow_trees(const TrainingSet& data, const Growth& growth, Matr
   std::vector<Tree> trees(members.rows);
   std::vector<std::unique_ptr<Grower>> growers(team.size());
   team.for_each(trees.size(), [&](std::size_t number, int worker) {
-    if (!growers[worker]) growers[worker] = std::make_unique<Grower>(data, growth, members.columns, team);
+    if (!growers[worker]) growers[worker] = std::make_unique<Grower>(data, growth, team);
     std::size_t unreported = 0;
     const auto placed = [&](std::size_t rows) {
       unreported += rows;
@@ -147,6 +183,15 @@ std::vector<Tree> grow_trees(const TrainingSet& data, const Growth& growth, Matr
     });
   });
   return trees;
+}
+
+void mark_samples(random::Key key, std::size_t sample_size, Matrix<bool> sampled, Team& team) {
+  team.for_each(sampled.rows, [&](std::size_t number, int) {
+    std::vector<std::uint32_t> sample(sample_size);
+    draw_sample(Stream(key, number, Stream::rows), sampled.columns, sample);
+    std::fill_n(sampled[number], sampled.columns, false);
+    for (const std::uint32_t row : sample) sampled[number][row] = true;
+  });
 }
 
 }  // namespace optant::trees

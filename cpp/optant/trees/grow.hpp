@@ -20,10 +20,15 @@ struct TrainingSet {
 };
 
 struct Growth {
+  std::size_t sample_size;
+  // Whether half of a tree's sample chooses the splits, and only the other half fills the leaves.
+  bool honest;
   std::size_t max_depth;
   std::size_t features_per_split;
   double min_leaf_weight;
   random::Key key;
+
+  std::size_t member_count() const { return honest ? (sample_size + 1) / 2 : sample_size; }
 };
 
 struct Tree {
@@ -31,8 +36,11 @@ struct Tree {
   std::vector<std::uint32_t> leaf_ends;  // positions in the tree's members
 };
 
-// Grows a tree for each row of `members`, and fills that row with the tree's sample, leaf after leaf.
+// Grows a tree for each row of `members`, and fills that row with the tree's members, leaf after leaf.
 // Samples are drawn without replacement. A tree depends on the key and its own number alone.
 std::vector<Tree> grow_trees(const TrainingSet& data, const Growth& growth, Matrix<std::uint32_t> members, Team& team);
+
+// Sets sampled[tree][row] to whether that tree has the row in its sample, in either half.
+void mark_samples(random::Key key, std::size_t sample_size, Matrix<bool> sampled, Team& team);
 
 }  // namespace optant::trees

@@ -72,12 +72,14 @@ OPTANT_INLINE void descend(const Forest& forest, Matrix<const Code> codes, Visit
 }
 
 template <class T>
-OPTANT_INLINE void add_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const T> curves, T* sums,
-                              Team& team) {
+OPTANT_INLINE void add_curves(const Forest& forest, std::size_t first_row, Matrix<const Code> codes,
+                              Matrix<const T> curves, T* sums, Team& team) {
   Pacer pacer(team);
-  descend(forest, codes, [&](std::size_t, auto leaf_of) OPTANT_KERNEL {
+  descend(forest, codes, [&](std::size_t tree, auto leaf_of) OPTANT_KERNEL {
+    const bool* skipped = forest.skipped.data ? forest.skipped[tree] + first_row : nullptr;
     for (std::size_t row = 0; row < codes.rows; ++row) {
       prefetch(curves[leaf_of(row + leaves_ahead)], curves.columns);
+      if (skipped && skipped[row]) continue;
       const T* __restrict curve = curves[leaf_of(row)];
       T* __restrict sum = sums + row * curves.columns;
       for (std::size_t decision = 0; decision < curves.columns; ++decision) sum[decision] += curve[decision];
@@ -97,7 +99,7 @@ void for_each_sum(const Forest& forest, Matrix<const Code> codes, Matrix<const T
     const std::size_t begin = codes.rows * block / blocks, rows = codes.rows * (block + 1) / blocks - begin;
     std::vector<T> sums(rows * curves.columns);
     simd::dispatch([&]<int W>() OPTANT_KERNEL {
-      add_curves(forest, {codes[begin], rows, codes.columns}, curves, sums.data(), team);
+      add_curves(forest, begin, {codes[begin], rows, codes.columns}, curves, sums.data(), team);
     });
     for (std::size_t row = 0; row < rows; ++row)
       finish(begin + row, std::span<const T>(&sums[row * curves.columns], curves.columns));

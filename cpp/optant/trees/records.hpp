@@ -110,11 +110,10 @@ struct Children {
 
 // Moves whole records. That costs less than the cache misses of reaching them through an index at every depth.
 OPTANT_INLINE Children partition(const Records records, Node node) {
-  const std::size_t feature = node.column() / 2, stride = records.stride;
-  const Code shift = node.column() % 2, threshold = node.threshold();
+  const std::size_t feature = node.feature(), stride = records.stride;
   std::size_t left = 0, right = records.size * stride;
   for (const Chunk *from = records.data, *end = from + right; from != end; from += stride) {
-    const std::size_t goes_right = -std::size_t{static_cast<Code>(Record(from).code(feature) + shift) > threshold};
+    const std::size_t goes_right = -std::size_t{node.goes_right(Record(from).code(feature))};
     const Lanes first = simd::load<Lanes>(from), second = simd::load<Lanes>(from + 1);
     right -= stride & goes_right;
     Chunk* to = records.spare + (left ^ ((left ^ right) & goes_right));

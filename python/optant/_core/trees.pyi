@@ -8,6 +8,7 @@ _Doubles: TypeAlias = NDArray[np.float64]
 _Singles: TypeAlias = NDArray[np.float32]
 _Codes: TypeAlias = NDArray[np.uint8]
 _Words: TypeAlias = NDArray[np.uint32]
+_Marks: TypeAlias = NDArray[np.bool_]
 _Offsets: TypeAlias = NDArray[np.int64]
 _Progress: TypeAlias = Callable[[float], None] | None
 
@@ -29,7 +30,9 @@ def grow(
     key: int,
     threads: int,
     progress: _Progress,
+    honest: bool = False,
 ) -> tuple[_Words, _Offsets, _Offsets, _Words, _Offsets]: ...
+def samples(rows: int, count: int, sample_size: int, key: int, threads: int, /) -> _Marks: ...
 def mean_curves(
     losses: _Doubles, weights: _Doubles, members: _Words, first_member: _Offsets, threads: int, progress: _Progress, /
 ) -> _Doubles: ...
@@ -45,7 +48,7 @@ def average(
     curves: _Doubles,
     threads: int,
     progress: _Progress,
-    /,
+    skipped: _Marks | None = None,
 ) -> _Doubles: ...
 def minimise(
     nodes: _Words,
@@ -55,5 +58,5 @@ def minimise(
     curves: _Singles,
     threads: int,
     progress: _Progress,
-    /,
+    skipped: _Marks | None = None,
 ) -> _Doubles: ...

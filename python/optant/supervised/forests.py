@@ -3,21 +3,24 @@
 import math
 import numbers
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from optant._core import trees
 from optant.supervised.base import Bounds, TaskEstimator, read_seed
-from optant.supervised.candidates import Candidates, read_decisions
-from optant.supervised.features import Features
-from optant.supervised.grove import Grove
+from optant.supervised.candidates import read_decisions
+from optant.supervised.importance import loss_importance
 from optant.supervised.loss import Loss
+from optant.supervised.model import Model
 from optant.supervised.neighbours import neighbours_loss
 from optant.supervised.pilots import OffsetLoss, Pilot
 from optant.supervised.rows import Rows
-from optant.supervised.training import CRITERIA, Model, Settings, Training
+from optant.supervised.training import CRITERIA, Settings, Training
 from optant.support.checks import on_offer, positive_number, whole_number
 from optant.support.progress import Progress, Report, part_of
 from optant.support.seeds import key_for
@@ -25,6 +28,8 @@ from optant.support.threads import thread_count
 from optant.support.types import Array, Floats
 
 _MAX_TREES = 100_000
+_AVERAGES = ("losses", "decisions")
+_OUT_OF_BAG = ("oob_loss_", "oob_decisions_")
 
 
 class _TreeEstimator(TaskEstimator):
@@ -34,58 +39,48 @@ class _TreeEstimator(TaskEstimator):
     def _fit(self, loss: Loss, table: Any, rows: Rows, report: Report) -> None:
         self.seed_ = read_seed(self.random_state)
         settings = self._settings(len(rows), round(rows.weights.sum()), table.shape[1], self.seed_)
+        self._train(loss, table, rows, settings, report)
+
+    def _train(self, loss: Loss, table: Any, rows: Rows, settings: Settings, report: Report) -> None:
         decisions, bounds = self._decision_space()
-        self.pilot_: Pilot | None = None
-        if (wanted := getattr(self, "pilot", None)) is not None:
-            if decisions is not None:
-                raise ValueError(f"a pilot needs a real decision, not one of {len(decisions)} listed decisions")
-            self.pilot_, rows = Pilot.learn(
-                wanted, loss, table, rows, bounds, self.seed_, settings.threads, part_of(report, 0, 0.3)
-            )
-            loss, guesses, report = OffsetLoss(loss, bounds), rows.values["guess"], part_of(report, 0.3, 0.7)
-            bounds = bounds[0] - guesses.max(), bounds[1] - guesses.min()
-        training = Training(loss, table, rows, settings, report)
-        self.model_ = training.choose_between(*bounds) if decisions is None else training.choose_among(decisions)
-        self.rows_ = rows
+        self.model_, self.rows_ = Training(loss, table, rows, settings, report).choose(decisions, bounds), rows
 
     def _predict(self, table: Any, report: Report) -> Array:
-        model, threads = self.model_, thread_count(self.n_jobs)
-        minima = model.grove.minimise(model.features.encode(table, threads), model.curves, threads, report)
-        chosen, pilot = model.candidates.decide(minima), self.pilot_
-        return chosen if pilot is None else np.clip(pilot.guess(table, threads) + chosen, *pilot.bounds)
+        threads = thread_count(self.n_jobs)
+        return self.model_.decide(self.model_.features.encode(table, threads), threads, report)
 
     def expected_loss(self, X: Any, decisions: Iterable[Any]) -> Floats:
         """The expected loss of each decision for each row, as (rows, decisions).
 
         It is the mean, over the trees, of the mean loss of the training rows in the row's leaf. The loss is evaluated
-        at these very decisions, so nothing is interpolated. With a pilot, each of those rows is judged at the same
-        offset from its own guess as the decision has from this row's.
+        at these very decisions, so nothing is interpolated.
         """
         table, threads = self._read_new(X), thread_count(self.n_jobs)
-        codes = self.model_.features.encode(table, threads)
         with Progress("Averaging the loss") as progress:
-            if self.pilot_ is not None:
-                offsets = self.pilot_.offsets(read_decisions(decisions), table, threads)
-                loss = OffsetLoss(Loss(self.loss), self.pilot_.bounds)
-                return neighbours_loss(loss, offsets, self.rows_, self.model_.grove, codes, threads, progress)
-            report = part_of(progress, 0, 0.5)
-            losses = Loss(self.loss).tabulate(read_decisions(decisions), self.rows_, threads, report, capped=False)
-            return self.model_.grove.average(codes, losses, self.rows_.weights, threads, part_of(progress, 0.5, 0.5))
+            return self._expected_loss(table, read_decisions(decisions), threads, progress)
+
+    def _expected_loss(self, table: Any, decisions: Array, threads: int, report: Report) -> Floats:
+        codes = self.model_.features.encode(table, threads)
+        losses = Loss(self.loss).tabulate(decisions, self.rows_, threads, part_of(report, 0, 0.5), capped=False)
+        return self.model_.grove.average(codes, losses, self.rows_.weights, threads, part_of(report, 0.5, 0.5))
+
+    def loss_importance(self, X: Any, y: Any, z: Any = None, sample_weight: ArrayLike | None = None) -> pd.Series:
+        """For each feature, how much the mean loss rises when its values are shuffled among the rows.
+
+        Pass rows that the fit has not seen. The loss still gets each row's true x.
+        """
+        return loss_importance(self, self._read_new(X), y, z, sample_weight, self.seed_)
 
     @property
     def candidates_(self) -> Array:
-        """The decisions at which the leaves know the loss or, with a pilot, the offsets from its guess."""
+        """The decisions at which the leaves know the loss or, with a pilot, their offsets from its guess."""
         return self.model_.candidates.values
 
     def _fitted_state(self) -> dict[str, Any]:
-        parts = {name: vars(getattr(self.model_, name)) for name in ("features", "grove", "candidates")}
-        pilot = self.pilot_ and self.pilot_.saved()
-        return parts | {"curves": self.model_.curves, "rows": vars(self.rows_), "seed": self.seed_, "pilot": pilot}
+        return self.model_.saved() | {"rows": vars(self.rows_), "seed": self.seed_}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        parts = Features(**state["features"]), Grove(**state["grove"]), Candidates(**state["candidates"])
-        self.model_, self.rows_, self.seed_ = Model(*parts, state["curves"]), Rows(**state["rows"]), state["seed"]
-        self.pilot_ = state["pilot"] and Pilot.restored(**state["pilot"])
+        self.model_, self.rows_, self.seed_ = Model.restored(state), Rows(**state["rows"]), state["seed"]
 
     def _ensemble(self, rows: int) -> tuple[int, int]:
         """The number of trees, and of rows in each."""
@@ -168,7 +163,12 @@ class TaskForest(_TreeEstimator):
     max_samples : The rows of each tree, drawn without replacement: a count, a share, or None for all.
     pilot : A first guess at the decision, so that the trees learn only the offset from it. "auto" is a quick additive
         regression. An estimator of this library, or a scikit-learn regressor, is cloned and fitted on three folds, so
-        that no training row's guess has seen that row. A new row gets the mean of the three guesses.
+        that no training row's guess has seen that row. A new row gets the mean of the three guesses. `expected_loss`
+        then judges each training row at the same offset from its own guess.
+    average : "losses", or "decisions" for the mean of the trees' own decisions (their majority, if those are listed).
+    honest : Whether half of a tree's rows choose its splits, and only the other half fill its leaves.
+    oob_score : Whether to decide each row by the trees that left it out. `oob_decisions_` then has a decision for each
+        row of X, masked if there is no such tree or the row has no weight, and `oob_loss_` is their mean loss.
     random_state : The seed. None draws one, which `seed_` records.
     n_jobs : The number of threads. -1 is every core.
     """
@@ -188,6 +188,9 @@ class TaskForest(_TreeEstimator):
         max_features: float | str | None = 1 / 3,
         max_samples: float | None = 0.5,
         pilot: Any = None,
+        average: str = "losses",
+        honest: bool = False,
+        oob_score: bool = False,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = -1,
     ) -> None:
@@ -201,8 +204,61 @@ class TaskForest(_TreeEstimator):
         self.max_features = max_features
         self.max_samples = max_samples
         self.pilot = pilot
+        self.average = average
+        self.honest = honest
+        self.oob_score = oob_score
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def _train(self, loss: Loss, table: Any, rows: Rows, settings: Settings, report: Report) -> None:
+        decisions, bounds = self._decision_space()
+        settings = replace(settings, honest=_flag("honest", self.honest))
+        if self.average not in _AVERAGES:
+            raise ValueError(f"average cannot be {self.average!r}. {on_offer(self.average, _AVERAGES)}")
+        if _flag("oob_score", self.oob_score) and settings.sample_size == len(rows):
+            raise ValueError(f"oob_score needs rows that a tree leaves out, but max_samples takes all {len(rows):,}")
+        self.pilot_: Pilot | None = None
+        if self.pilot is not None:
+            if decisions is not None:
+                raise ValueError(f"a pilot needs a real decision, not one of {len(decisions)} listed decisions")
+            self.pilot_, rows = Pilot.learn(
+                self.pilot, loss, table, rows, bounds, self.seed_, settings.threads, part_of(report, 0, 0.3)
+            )
+            loss, guesses, report = OffsetLoss(loss, bounds), rows.values["guess"], part_of(report, 0.3, 0.7)
+            bounds = bounds[0] - guesses.max(), bounds[1] - guesses.min()
+        training = Training(loss, table, rows, settings, report)
+        self.model_, self.rows_ = training.choose(decisions, bounds), rows
+        if self.average == "decisions":
+            self.model_ = self.model_.averaging_decisions() if decisions is None else self.model_.voting()
+        for name in _OUT_OF_BAG:
+            setattr(self, name, None)
+        if self.oob_score:
+            self._judge(*training.out_of_bag(self.model_), loss, len(table))
+
+    def _judge(self, unseen: Array, chosen: Array, loss: Loss, table_rows: int) -> None:
+        rows = self.rows_.take(unseen)
+        self.oob_loss_ = float(np.average(loss(chosen, rows), weights=rows.weights))
+        if self.pilot_ is not None:
+            chosen = np.clip(rows.values["guess"] + chosen, *self.pilot_.bounds)
+        self.oob_decisions_ = np.ma.masked_array(np.zeros(table_rows, chosen.dtype), mask=True)
+        self.oob_decisions_[rows.positions] = chosen
+
+    def _predict(self, table: Any, report: Report) -> Array:
+        chosen, pilot = super()._predict(table, report), self.pilot_
+        if pilot is None:
+            return chosen
+        return np.asarray(np.clip(pilot.guess(table, thread_count(self.n_jobs)) + chosen, *pilot.bounds))
+
+    def _expected_loss(self, table: Any, decisions: Array, threads: int, report: Report) -> Floats:
+        if self.pilot_ is None:
+            return super()._expected_loss(table, decisions, threads, report)
+        loss, offsets = OffsetLoss(Loss(self.loss), self.pilot_.bounds), self.pilot_.offsets(decisions, table, threads)
+        codes = self.model_.features.encode(table, threads)
+        return neighbours_loss(loss, offsets, self.rows_, self.model_.grove, codes, threads, report)
+
+    def _fitted_state(self) -> dict[str, Any]:
+        judged = {name: getattr(self, name) for name in _OUT_OF_BAG}
+        return super()._fitted_state() | judged | {"pilot": self.pilot_ and self.pilot_.saved()}
 
     def saved_state(self) -> dict[str, Any]:
         state = super().saved_state()
@@ -213,6 +269,9 @@ class TaskForest(_TreeEstimator):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
+        for name in _OUT_OF_BAG:
+            setattr(self, name, state[name])
+        self.pilot_ = state["pilot"] and Pilot.restored(**state["pilot"])
         if self.pilot_ is not None and isinstance(self.pilot_.models[0], TaskEstimator):
             self.pilot = clone(self.pilot_.models[0])
 
@@ -220,6 +279,12 @@ class TaskForest(_TreeEstimator):
         count = whole_number("n_estimators", self.n_estimators, 1, _MAX_TREES)
         wanted = rows if self.max_samples is None else _count_or_share("max_samples", self.max_samples, rows, math.inf)
         return count, min(wanted, rows)
+
+
+def _flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def _count_or_share(name: str, value: Any, total: int, most: float) -> int:

@@ -35,10 +35,17 @@ class Grove:
         """Each leaf's mean loss under each decision, above that of its best."""
         return trees.excess_curves(losses, weights, self.members, self.first_member, threads, report)
 
-    def minimise(self, codes: Array, curves: Array, threads: int, report: Report | None = None) -> Minima:
-        """The lowest point of each row's curve, which is the mean of its leaves' curves."""
-        found = trees.minimise(self.nodes, self.first_node, self.first_leaf, codes, curves, threads, report)
+    def minimise(
+        self, codes: Array, curves: Array, threads: int, report: Report | None = None, skipped: Array | None = None
+    ) -> Minima:
+        """The lowest point of each row's curve: the mean of its leaves' curves, or zeros if skipped[tree, row]."""
+        found = trees.minimise(self.nodes, self.first_node, self.first_leaf, codes, curves, threads, report, skipped)
         return Minima(found[:, 0].astype(np.int64), found[:, 1], found[:, 2])
+
+    def mean(self, codes: Array, values: Floats, threads: int, report: Report | None, skipped: Array | None) -> Floats:
+        """For each row, the mean of `values` over its leaves, in the trees that it has not skipped."""
+        means = trees.average(self.nodes, self.first_node, self.first_leaf, codes, values, threads, report, skipped)
+        return means if skipped is None else means / np.maximum(1 - skipped.mean(axis=0), 1e-300)[:, None]
 
     def leaves(self, codes: Array, threads: int) -> Integers:
         """The leaf that each row reaches in each tree, as (rows, trees)."""
@@ -47,4 +54,4 @@ class Grove:
     def average(self, codes: Array, losses: Floats, weights: Floats, threads: int, report: Report) -> Floats:
         """For each row, the mean over its leaves of their mean losses, in float64 throughout."""
         curves = trees.mean_curves(losses, weights, self.members, self.first_member, threads, None)
-        return trees.average(self.nodes, self.first_node, self.first_leaf, codes, curves, threads, report)
+        return self.mean(codes, curves, threads, report, None)

@@ -69,7 +69,7 @@ class Pilot:
             held = np.flatnonzero(folds == fold)
             others = np.flatnonzero(folds != fold) if len(rows) > 1 else held
             seen, progress = rows.take(others), part_of(report, fold / _FOLDS, 1 / _FOLDS)
-            model = Additive.learn(table, seen, targets[others], threads) if template is None else clone(template)
+            model: Any = Additive.learn(table, seen, targets[others], threads) if template is None else clone(template)
             if isinstance(model, TaskEstimator):
                 model._fit_rows(loss if model.loss is None else Loss(model.loss), table, seen, progress)
             elif template is not None:
@@ -103,7 +103,7 @@ class Pilot:
     @classmethod
     def restored(cls, models: list[Any], bounds: tuple[float, float]) -> Self:
         models = [
-            Additive(**model | {"features": Features(**model["features"])}) if isinstance(model, dict) else model
+            Additive(Features(**model["features"]), model["level"], model["effects"]) if type(model) is dict else model
             for model in models
         ]
         return cls(models, bounds)

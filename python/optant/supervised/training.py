@@ -11,6 +11,7 @@ from optant.supervised.candidates import Candidates
 from optant.supervised.features import Features
 from optant.supervised.grove import Grove
 from optant.supervised.loss import MAX_LOSS, Loss
+from optant.supervised.model import Model
 from optant.supervised.optima import Optima, find_optima
 from optant.supervised.rows import Rows
 from optant.support.progress import Report, part_of
@@ -19,7 +20,7 @@ from optant.support.types import Array, Floats
 CRITERIA = ("slope", "loss", "squared_error")
 
 _SAMPLE_ROWS = 1024
-_PILOT_TREES = 4
+_SCOUT_TREES = 4
 _MAX_REFINEMENTS = 6
 _GAIN_SHARE = 4
 # Refinement stops at 256 candidates or at a table of this many cells, but not before 64.
@@ -37,14 +38,7 @@ class Settings:
     tolerance: float
     key: int
     threads: int
-
-
-@dataclass(frozen=True)
-class Model:
-    features: Features
-    grove: Grove
-    candidates: Candidates
-    curves: Array
+    honest: bool = False
 
 
 class Training:
@@ -52,6 +46,9 @@ class Training:
         self._loss, self._table, self._rows, self._settings, self._report = loss, table, rows, settings, report
         self._picked, weights = rows.sample(_SAMPLE_ROWS)
         self._sample = replace(rows.take(self._picked), weights=weights)
+
+    def choose(self, decisions: Array | None, bounds: tuple[float, float]) -> Model:
+        return self.choose_between(*bounds) if decisions is None else self.choose_among(decisions)
 
     def choose_among(self, decisions: Array) -> Model:
         self._loss.probe(decisions, self._sample)
@@ -65,10 +62,10 @@ class Training:
         self._start(first.values)
         slopes = responses.slopes(self._losses, first.values, optima.decisions.min(), optima.decisions.max())
         grove = self._grow(slopes)
-        candidates = self._refine(first, grove.head(_PILOT_TREES), optima)
+        candidates = self._refine(first, grove.head(_SCOUT_TREES), optima)
         if self._settings.criterion == "loss" and candidates is not first:
             grove = self._grow(slopes)
-            candidates = self._refine(candidates, grove.head(_PILOT_TREES), optima)
+            candidates = self._refine(candidates, grove.head(_SCOUT_TREES), optima)
         curves = self._fill_leaves(grove)
         # A parabola helps a smooth expected loss and harms one with cliffs, so the sample may veto it.
         minima = grove.minimise(self._codes[self._picked], curves, self._settings.threads)
@@ -77,6 +74,13 @@ class Training:
         gains, weights = plain - smooth, self._sample.weights
         helps = gains @ weights > -0.5 * np.sqrt(np.square(gains) @ weights)
         return Model(self._features, grove, options[bool(helps)], curves)
+
+    def out_of_bag(self, model: Model) -> tuple[Array, Array]:
+        """The rows that some tree has not seen, and their decisions by such trees alone."""
+        settings = self._settings
+        sampled = trees.samples(len(self._rows), settings.trees, settings.sample_size, settings.key, settings.threads)
+        unseen = np.flatnonzero(~sampled.all(axis=0))
+        return unseen, model.decide(self._codes[unseen], settings.threads, skipped=sampled.take(unseen, axis=1))
 
     def _start(self, decisions: Array) -> None:
         settings = self._settings
@@ -103,16 +107,17 @@ class Training:
             key=settings.key,
             threads=settings.threads,
             progress=part_of(self._report, 0.1, 0.75),
+            honest=settings.honest,
         )
         return Grove(*arrays)
 
-    def _refine(self, candidates: Candidates, pilot: Grove, optima: Optima) -> Candidates:
-        """Add candidates around the decisions that the pilot takes, until their spacing costs next to nothing."""
+    def _refine(self, candidates: Candidates, scouts: Grove, optima: Optima) -> Candidates:
+        """Add candidates around the decisions that a few trees take, until their spacing costs next to nothing."""
         settings, weights = self._settings, self._rows.weights
         most = int(np.clip(_MAX_CELLS / weights.sum(), 64, 256))
         for _ in range(_MAX_REFINEMENTS):
-            curves = pilot.curves(self._losses, weights, settings.threads)
-            minima = pilot.minimise(self._codes[self._picked], curves, settings.threads)
+            curves = scouts.curves(self._losses, weights, settings.threads)
+            minima = scouts.minimise(self._codes[self._picked], curves, settings.threads)
             regrets = np.maximum(self._losses[self._picked, minima.best] - optima.losses, 0)
             # Where noise dwarfs the signal, the spacing must be fine against what the features gain instead.
             sampled, shares = self._losses[self._picked], self._sample.weights / self._sample.weights.sum()
