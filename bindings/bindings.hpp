@@ -44,5 +44,6 @@ void register_bandits(py::module_ module);
 void register_support(py::module_ module);
 void register_dp(py::module_ module);
 void register_trees(py::module_ module);
+void register_boosting(py::module_ module);
 
 }  // namespace optant::bindings

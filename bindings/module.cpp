@@ -7,4 +7,5 @@ PYBIND11_MODULE(_core, module) {
   register_linear(module.def_submodule("linear"));
   register_bandits(module.def_submodule("bandits"));
   register_trees(module.def_submodule("trees"));
+  register_boosting(module.def_submodule("boosting"));
 }

@@ -1,4 +1,5 @@
 from optant._core import bandits as bandits
+from optant._core import boosting as boosting
 from optant._core import dp as dp
 from optant._core import linear as linear
 from optant._core import support as support

@@ -36,6 +36,7 @@ _TYPES = {
         "experiments.tunings": "Trial Tuning",
         "model.markov": "Markov",
         "model.spaces": "Choice Integer Real",
+        "supervised.boosting": "TaskBoosting",
         "supervised.forests": "TaskForest TaskTree",
         "supervised.losses": "CostMatrix Imbalance Newsvendor Pinball",
     }.items()

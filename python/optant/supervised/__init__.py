@@ -1,5 +1,6 @@
 """Learning a decision from data, under any loss."""
 
+from optant.supervised.boosting import TaskBoosting
 from optant.supervised.forests import TaskForest, TaskTree
 from optant.supervised.losses import CostMatrix, Imbalance, Newsvendor, Pinball
 
@@ -8,6 +9,7 @@ __all__ = [
     "Imbalance",
     "Newsvendor",
     "Pinball",
+    "TaskBoosting",
     "TaskForest",
     "TaskTree",
 ]
