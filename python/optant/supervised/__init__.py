@@ -1,6 +1,7 @@
 """Learning a decision from data, under any loss."""
 
 from optant.supervised.blend import TaskBlend
+from optant.supervised.boosting import TaskBoosting
 from optant.supervised.forests import TaskForest, TaskTree
 from optant.supervised.learner import TaskLearner
 from optant.supervised.linear import TaskLinear
@@ -12,6 +13,7 @@ __all__ = [
     "Newsvendor",
     "Pinball",
     "TaskBlend",
+    "TaskBoosting",
     "TaskForest",
     "TaskLearner",
     "TaskLinear",
