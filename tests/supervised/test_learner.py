@@ -56,7 +56,7 @@ def test_in_time_order_no_fold_sees_the_future():
 
     steps = np.arange(100.0)
     TaskLearner(LOSS, candidates={"watching": Watching()}, time_order=True).fit(steps[:, None], steps)
-    assert gaps == [1] * 4
+    assert gaps == [1, 1]
 
 
 def posted_price(decision, y):
@@ -90,7 +90,7 @@ def test_every_default_candidate_can_be_saved(tmp_path, monkeypatch):
     X, y, _ = sample("line", 300)
     model = TaskLearner(lambda decision, y: abs(y - decision), random_state=0).fit(X, y)
     op.save(model, tmp_path / "model")
-    assert len(model.members_) >= 6
+    assert len(model.members_) >= 4
     assert np.array_equal(op.load(tmp_path / "model").predict(X), model.predict(X))
 
 

@@ -6,21 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from optant._core import boosting
 from optant.supervised.base import Bounds, TaskEstimator, read_seed
 from optant.supervised.boosting_descent import BoundedLoss, Descent, Formula, best_shift, choose_start
 from optant.supervised.boosting_pilot import fit_pilot
 from optant.supervised.boosting_rounds import K, Rounds, Settings, TreeSum, coarsen
 from optant.supervised.columns import is_numeric
 from optant.supervised.features import Features
-from optant.supervised.forests import _count_or_share, _features_per_split
-from optant.supervised.loss import ENDLESS, MAX_LOSS, Loss
+from optant.supervised.forests import _features_per_split
+from optant.supervised.loss import Loss
 from optant.supervised.optima import find_optima, weighted_quantiles
 from optant.supervised.rows import Rows
-from optant.support.checks import positive_number, whole_number
-from optant.support.progress import Report, part_of
+from optant.support.progress import Report
 from optant.support.threads import thread_count
-from optant.support.types import Array, Floats
+from optant.support.types import Array
 
 
 @dataclass(frozen=True)
@@ -70,8 +68,17 @@ class TaskBoosting(TaskEstimator):
     def _fit(self, loss: Loss, table: Any, rows: Rows, report: Report) -> None:
         self.seed_ = read_seed(self.random_state)
         n = len(rows)
-        settings = Settings(self.n_estimators, self.learning_rate, self.max_depth if self.max_depth is not None else 2 if n < 5000 else 4,
-            self.min_samples_leaf - 1e-3, max(_features_per_split(self.max_features, table.shape[1]), min(table.shape[1], 3)), self.subsample, self.n_iter_no_change, self.seed_, thread_count(self.n_jobs))
+        settings = Settings(
+            self.n_estimators,
+            self.learning_rate,
+            self.max_depth if self.max_depth is not None else 2 if n < 5000 else 4,
+            self.min_samples_leaf - 1e-3,
+            max(_features_per_split(self.max_features, table.shape[1]), min(table.shape[1], 3)),
+            self.subsample,
+            self.n_iter_no_change,
+            self.seed_,
+            thread_count(self.n_jobs),
+        )
         decisions, bounds = self._decision_space()
         held = int(n * (self.validation_fraction or 0))
         is_held = np.arange(n) >= n - held
@@ -85,7 +92,15 @@ class TaskBoosting(TaskEstimator):
         bounded = BoundedLoss(loss, bounds, settings.threads)
         slots = K.get("slots", 32 if n < 2000 else 64)
         lengths = {}
-        features, codes = Features.learn(table, rows, np.empty((0,0)) if is_numeric(table) else loss.tabulate(weighted_quantiles(optima.decisions, weights, 16), rows, 1, report), 10, settings.threads)
+        features, codes = Features.learn(
+            table,
+            rows,
+            np.empty((0, 0))
+            if is_numeric(table)
+            else loss.tabulate(weighted_quantiles(optima.decisions, weights, 16), rows, 1, report),
+            10,
+            settings.threads,
+        )
         features, codes = coarsen(features, codes, slots)
         refit = held and (self.refit if self.refit is not None else n < 20000 or not self.shuffle)
         inflate = 1
@@ -96,18 +111,34 @@ class TaskBoosting(TaskEstimator):
             if K.get("inflate", 1):
                 if taught < n:
                     e, e0 = np.abs(pilot.target - forecast) / pilot.spread, np.abs(pilot.target) / pilot.spread
-                    inflate = np.clip(rounds.held_mean(e) / rounds.mean(e) / (rounds.held_mean(e0) / rounds.mean(e0)) ** K.get("e0", 0), 1, 1.5)
+                    inflate = np.clip(
+                        rounds.held_mean(e)
+                        / rounds.mean(e)
+                        / (rounds.held_mean(e0) / rounds.mean(e0)) ** K.get("e0", 0),
+                        1,
+                        1.5,
+                    )
                 forecast = forecast.copy()
                 forecast[:taught] -= (inflate - 1) * (pilot.target - forecast)[:taught]
-            formula, losses = choose_start(bounded, sample, optima, pilot.target[picked], forecast[picked], pilot.spread[picked])
+            formula, losses = choose_start(
+                bounded, sample, optima, pilot.target[picked], forecast[picked], pilot.spread[picked]
+            )
             base, unit = formula(forecast, pilot.spread, 0), pilot.spread**formula.power
-            emphasis = unit ** -K.get("p", 1.)
+            emphasis = unit ** -K.get("p", 1.0)
             regret = np.average((losses - optima.losses) * emphasis[picked], weights=weights)
             width = np.average(np.abs(optima.decisions - base[picked]) / unit[picked], weights=weights) / 4
             descent = Descent(bounded, rounds, base, unit, emphasis, regret, width)
-            position, steps = rounds.descend("steps", descent, np.zeros(n), settings, K.get("ttol", 1e-4) * regret, report)
+            position, steps = rounds.descend(
+                "steps", descent, np.zeros(n), settings, K.get("ttol", 1e-4) * regret, report
+            )
             if K.get("final", 0):
-                shift, _ = best_shift(lambda t: bounded(base + unit * (position + t), rows), rows.weights * emphasis, descent.width * np.linspace(-1, 1, 5), 1, 5)
+                shift, _ = best_shift(
+                    lambda t: bounded(base + unit * (position + t), rows),
+                    rows.weights * emphasis,
+                    descent.width * np.linspace(-1, 1, 5),
+                    1,
+                    5,
+                )
                 formula = replace(formula, shift=formula.shift + shift)
         self.info_ = list(lengths.values()), round(float(inflate), 2), formula.power
         self.model_ = Model(features, pilot.forecasts, pilot.spreads, steps, formula, bounds)
@@ -115,7 +146,10 @@ class TaskBoosting(TaskEstimator):
     def _predict(self, table: Any, report: Report) -> Array:
         model, threads = self.model_, thread_count(self.n_jobs)
         codes = model.features.encode(table, threads)
-        f, s, t = (sum(part(codes, threads, report) for part in parts) for parts in (model.forecasts, model.spreads, [model.steps]))
+        f, s, t = (
+            sum(part(codes, threads, report) for part in parts)
+            for parts in (model.forecasts, model.spreads, [model.steps])
+        )
         return model.formula(f, np.exp(s), t).clip(*model.bounds)
 
     def _fitted_state(self) -> dict[str, Any]:

@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optant.supervised.boosting_pilot import Pilot
-from optant.supervised.boosting_rounds import K, Parabolas, Rounds, TreeSum
-from optant.supervised.loss import ENDLESS, MAX_LOSS, Loss
+from optant.supervised.boosting_rounds import K, Parabolas, Rounds
+from optant.supervised.loss import MAX_LOSS, Loss
 from optant.supervised.optima import Optima, first_least, weighted_quantiles
 from optant.supervised.rows import Rows
-from optant.support.progress import Report
 from optant.support.threads import map_in_order
-from optant.support.types import Array, Floats, Integers
+from optant.support.types import Floats
 
 _BLOCK_ROWS = 16_384
 
@@ -55,7 +53,9 @@ class Formula:
         return self.intercept + self.slope * forecast + spread**self.power * (self.shift + total)
 
 
-def best_shift(losses_at: Callable[[Floats], Floats], weights: Floats, points: Floats, zooms: int, count: int) -> tuple[float, Floats]:
+def best_shift(
+    losses_at: Callable[[Floats], Floats], weights: Floats, points: Floats, zooms: int, count: int
+) -> tuple[float, Floats]:
     """The best of `points`, and then of finer ones around it, with each row's loss there."""
     for _ in range(zooms + 1):
         losses = losses_at(points[:, None])
@@ -65,7 +65,9 @@ def best_shift(losses_at: Callable[[Floats], Floats], weights: Floats, points: F
     return float(shift), losses[best]
 
 
-def choose_start(loss: BoundedLoss, sample: Rows, optima: Optima, y: Floats, forecast: Floats, spread: Floats) -> tuple[Formula, Floats]:
+def choose_start(
+    loss: BoundedLoss, sample: Rows, optima: Optima, y: Floats, forecast: Floats, spread: Floats
+) -> tuple[Formula, Floats]:
     """The better of a constant and a line through the forecast, since a decision need not follow y or have its units."""
     weights, own = sample.weights, optima.decisions
     formulas = [Formula(0, 0, 0, 0)]
@@ -88,7 +90,16 @@ def choose_start(loss: BoundedLoss, sample: Rows, optima: Optima, y: Floats, for
 class Descent:
     """Each row's parabola passes through its loss at the current decision and a little to either side."""
 
-    def __init__(self, loss: BoundedLoss, rounds: Rounds, base: Floats, unit: Floats, emphasis: Floats, regret: float, width: float) -> None:
+    def __init__(
+        self,
+        loss: BoundedLoss,
+        rounds: Rounds,
+        base: Floats,
+        unit: Floats,
+        emphasis: Floats,
+        regret: float,
+        width: float,
+    ) -> None:
         self._loss, self._rounds, self._base, self._unit, self._emphasis = loss, rounds, base, unit, emphasis
         self._taught = rounds.rows.take(slice(rounds.taught))
         self._regret, self.width = regret, width

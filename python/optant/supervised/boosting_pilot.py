@@ -58,7 +58,9 @@ def fit_pilot(rounds: Rounds, report: Report) -> Pilot:
     y = y - rounds.mean(y)
     y = y / (rounds.mean(np.abs(y)) or 1)
     forecasts, spreads = [], []
-    quick = replace(settings, learning_rate=min(K.get("quick", 2) * settings.learning_rate, 1), patience=settings.patience // 3)
+    quick = replace(
+        settings, learning_rate=min(K.get("quick", 2) * settings.learning_rate, 1), patience=settings.patience // 3
+    )
     passes = K.get("passes", 2)
     for number in range(passes):
         part = part_of(report, number / passes, 1 / passes)
@@ -66,13 +68,22 @@ def fit_pilot(rounds: Rounds, report: Report) -> Pilot:
         last = number == passes - 1
         tol = K.get("tol", 1e-4) if last else K.get("tol0", 1e-2)
         level = rounds.mean(objective.losses(forecast))
-        forecast, grown = rounds.descend(f"forecast {number}", objective, forecast, settings if last else quick, tol * level, part)
+        forecast, grown = rounds.descend(
+            f"forecast {number}", objective, forecast, settings if last else quick, tol * level, part
+        )
         forecasts.append(grown)
         errors = np.abs(y - forecast)
         typical = rounds.mean(errors * np.exp(-log_spread))
         if not typical:
             break
         errors = errors / typical + 1e-3 * np.exp(log_spread)
-        log_spread, grown = rounds.descend(f"spread {number}", _Spread(errors), log_spread, replace(quick, max_depth=min(quick.max_depth, K.get("sdepth", 2))), K.get("stol", 1e-3), part)
+        log_spread, grown = rounds.descend(
+            f"spread {number}",
+            _Spread(errors),
+            log_spread,
+            replace(quick, max_depth=min(quick.max_depth, K.get("sdepth", 2))),
+            K.get("stol", 1e-3),
+            part,
+        )
         spreads.append(grown)
     return Pilot(forecasts, spreads, forecast, np.exp(log_spread), y)

@@ -1,8 +1,7 @@
 """The loop that all boosting shares: fit a few trees to the rows' parabolas, step, and stop when held-out rows say."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from optant.support.progress import Report
 from optant.support.seeds import key_for
 from optant.support.types import Array, Floats, Integers
 
-import os
 K = {}
 _MISSING = trees.EDGE_COUNT
 _MAX_HALVINGS = 4
@@ -103,7 +101,7 @@ class Rounds:
     ) -> tuple[Floats, TreeSum]:
         """The last or best position, and the trees that lead there. A smaller gain than `tolerance` is no progress."""
         # The trees of a round share their parabolas, and together go about halfway to the bottom.
-        count = min(int(np.clip(K.get("reach", .5) / settings.learning_rate, 1, 25)), settings.trees)
+        count = min(int(np.clip(K.get("reach", 0.5) / settings.learning_rate, 1, 25)), settings.trees)
         most = self.lengths.get(name, -(-settings.trees // count))
         validates, key = self.taught < len(self.rows), key_for(settings.seed, name)
         losses = objective.losses(position)

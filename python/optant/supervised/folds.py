@@ -14,19 +14,18 @@ Fold = tuple[Integers, Integers]
 
 # Each fold is this many stretches of consecutive rows.
 _STRETCHES = 6
-# Folds are added until they validate this many rows, which tells close candidates apart.
-_ENOUGH_ROWS = 8000
-_PARTS = 4
+# By default, tables below these sizes are cut in two, or have two of four parts validated; larger ones have one.
+SMALL, LARGE = 5000, 16_000
 
 
 def read_folds(cv: Any, time_order: bool, table: Any, rows: Rows) -> list[Fold]:
     """Training and validation rows, as places in `rows`. There is no fold if the rows are too few."""
     count = len(rows)
-    if cv is None or isinstance(cv, Integral):
-        parts = min(_PARTS if cv is None else whole_number("cv", cv, low=2), count)
-        folds = _in_time(count, parts) if time_order else stretches(count, parts)
-        if cv is None:
-            folds = folds[-int(np.ceil(_ENOUGH_ROWS * parts / count)) :]
+    cut = _in_time if time_order else stretches
+    if cv is None:
+        folds = cut(count, min(2, count)) if count < SMALL else cut(count, 4)[-2 if count < LARGE else -1 :]
+    elif isinstance(cv, Integral):
+        folds = cut(count, min(whole_number("cv", cv, low=2), count))
     else:
         if time_order:
             raise ValueError("give time_order=True or a splitter as cv, not both: TimeSeriesSplit keeps time order")

@@ -24,8 +24,8 @@ class TaskLearner(Ensemble):
     loss : A NumPy function that names `decision` and any of `y`, `x` and `z`, and returns one number per row.
     bounds : (low, high) for a real decision. None, for the pair or for one end, searches as far as needed.
     decisions : A list of the allowed decisions, in place of `bounds`.
-    cv : The number of folds, a scikit-learn splitter, or pairs of training and validation positions. None is four
-        folds, and fewer of them once 8,000 rows are validated.
+    cv : The number of folds, a scikit-learn splitter, or pairs of training and validation positions. None takes two
+        folds, and from 16,000 rows one.
     time_order : The rows are in time order, and each fold is judged by a model of earlier rows only.
     candidates : Estimators by name, to try in place of the default ones. Any regressor or classifier will do.
     random_state : The seed. None draws one, which `seed_` records.
@@ -64,7 +64,7 @@ class TaskLearner(Ensemble):
         task = self._task(loss, table, rows)
         contest = Contest(task, read_folds(self.cv, self.time_order, table, rows), part_of(report, 0, 0.7))
         if self.candidates is None:
-            Lineup(self.loss, task, self.time_order, self.seed_, self.n_jobs).enter(contest)
+            Lineup(self, task).enter(contest)
         elif isinstance(self.candidates, Mapping) and self.candidates:
             contest.expected = len(self.candidates)
             for name, candidate in self.candidates.items():

@@ -1,14 +1,19 @@
 """The candidates that `TaskLearner` tries by default. All of them can be saved."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
 
+from optant.supervised.boosting import TaskBoosting
 from optant.supervised.contest import Contest
+from optant.supervised.folds import LARGE, SMALL
 from optant.supervised.forests import TaskForest
 from optant.supervised.linear import TaskLinear
 from optant.supervised.members import Task
+
+if TYPE_CHECKING:
+    from optant.supervised.learner import TaskLearner
 
 # A forest is judged by this many of its trees.
 _JUDGED_TREES = 24
@@ -16,41 +21,47 @@ _LEAF_STEP = 3
 
 
 class Lineup:
-    """One of each family, and then the leaf size and the features of the best forest, which matter most."""
+    """One of each family, and then the features and the leaf size of the best forest, which matter most.
 
-    def __init__(self, loss: Callable[..., Any], task: Task, time_order: bool, seed: int, n_jobs: int | None) -> None:
-        self._loss, self._task, self._time_order = loss, task, time_order
+    Small tables get no such variations unless the user chose the folds: their validation is too noisy to pay for them.
+    """
+
+    def __init__(self, learner: "TaskLearner", task: Task) -> None:
+        self._loss, self._task, self._time_order = learner.loss, task, learner.time_order
         self._space = {"bounds": task.bounds} if task.decisions is None else {"decisions": task.decisions}
-        self._shared = self._space | {"random_state": seed, "n_jobs": n_jobs}
-        self._weight = task.rows.weights.sum()
+        self._shared = self._space | {"random_state": learner.seed_, "n_jobs": learner.n_jobs}
+        rows = len(task.rows)
+        self._variations = 4 if rows >= LARGE or learner.cv is not None else 2 if rows >= SMALL else 0
 
     def enter(self, contest: Contest) -> None:
-        contest.expected = 9
-        leaf = max(round(self._weight**0.25 * 2), 1)
+        task, real = self._task, self._task.decisions is None
+        leaf = {"min_samples_leaf": round(2 * task.rows.weights.sum() ** 0.25)}
         families: list[dict[str, Any]] = [{"criterion": "slope"}]
-        if self._task.rows.outcomes().size:
+        families.append({"pilot": "auto", "max_features": 0.7} if real else {"criterion": "loss"})
+        # Noisy prices can drown the signal in y; without z, slopes see all that squared error does.
+        if task.rows.outcomes().size and "z" in task.loss.names:
             families.append({"criterion": "squared_error"})
-        if self._task.decisions is not None:
-            families.append({"criterion": "loss"})
-        losses = [self._forest(contest, family, leaf) for family in families]
-        if self._task.decisions is None:
+        contest.expected = len(families) + 2 * real + self._variations
+        best = min((family | leaf for family in families), key=lambda settings: self._forest(contest, settings))
+        if real:
             contest.enter("linear", TaskLinear(self._loss, **self._space))
-        self._climb(contest, families[losses.index(min(losses))], leaf)
+            contest.enter("boosting", TaskBoosting(self._loss, shuffle=not self._time_order, **self._shared))
+        for _ in range(self._variations + 2 * (not real)):
+            best = self._varied(contest, best)
 
-    def _climb(self, contest: Contest, family: dict[str, Any], leaf: int) -> None:
-        for factor in (_LEAF_STEP, 1 / _LEAF_STEP):
-            start = leaf
-            for _ in range(2):
-                other = max(round(leaf * factor), 1)
-                if self._forest(contest, family, other) >= self._forest(contest, family, leaf):
-                    break
-                leaf = other
-            if leaf != start:
-                break
-        if self._task.table.shape[1] > 1:
-            self._forest(contest, family | {"max_features": 0.7}, leaf)
+    def _varied(self, contest: Contest, best: dict[str, Any]) -> dict[str, Any]:
+        """Try the first neighbour of the best forest that is new, and return the better of the two."""
+        leaf = best["min_samples_leaf"]
+        changes = [{"min_samples_leaf": max(round(leaf * factor), 1)} for factor in (1 / _LEAF_STEP, _LEAF_STEP)]
+        for change in [*changes, *([{"max_features": 0.7}] if self._task.table.shape[1] > 1 else [])]:
+            if _name(best | change) not in contest.estimators:
+                return min(best, best | change, key=lambda settings: self._forest(contest, settings))
+        return best
 
-    def _forest(self, contest: Contest, family: dict[str, Any], leaf: int) -> float:
-        forest = TaskForest(self._loss, min_samples_leaf=leaf, **family, **self._shared)
-        name = f"forest({', '.join(f'{key}={value}' for key, value in (family | {'min_samples_leaf': leaf}).items())})"
-        return contest.enter(name, forest, clone(forest).set_params(n_estimators=_JUDGED_TREES))
+    def _forest(self, contest: Contest, settings: dict[str, Any]) -> float:
+        forest = TaskForest(self._loss, **settings, **self._shared)
+        return contest.enter(_name(settings), forest, clone(forest).set_params(n_estimators=_JUDGED_TREES))
+
+
+def _name(settings: dict[str, Any]) -> str:
+    return f"forest({', '.join(f'{name}={value}' for name, value in sorted(settings.items()))})"
