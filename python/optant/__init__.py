@@ -52,6 +52,7 @@ _MODULES = {
     "compare": "experiments.simulation",
     "dp": "dp",
     "load": "io.saving",
+    "problems": "problems",
     "read_table": "io.tables",
     "save": "io.saving",
     "simulate": "experiments.simulation",
