@@ -1,0 +1,45 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def run_example(tmp_path, monkeypatch, capsys):
+    """Returns the last number on each printed line, by the line's label, and the names of the plots."""
+
+    def run(name, *options):
+        monkeypatch.setattr("sys.argv", [name, *options, "--out", str(tmp_path / "new" / "plots")])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        lines = re.findall(r"^ *(\S.*?)  .*?([\d.]+)$", capsys.readouterr().out, re.MULTILINE)
+        return {label: float(number) for label, number in lines}, {plot.stem for plot in tmp_path.rglob("*.png")}
+
+    return run
+
+
+def test_loss_illustrations(run_example):
+    oracle, plots = run_example("loss_illustrations.py", "--rows", "300")
+    assert len(oracle) == 6
+    assert oracle["Squared error"] == pytest.approx(4, abs=0.4)
+    assert plots == {"illustration_losses", "illustration_regression", "illustration_classification"}
+
+
+def test_rare_disease_referral(run_example):
+    costs, plots = run_example("rare_disease_referral.py", "--patients", "4000")
+    assert costs["clairvoyant"] < costs["TaskForest on the costs"] < costs["refer none"] < costs["refer all"]
+    assert plots == {"referral_pathway", "referral_thresholds"}
+
+
+def test_electricity_nomination(run_example):
+    costs, plots = run_example("electricity_nomination.py", "--rows", "2000")
+    assert 0 < costs["oracle"] < costs["TaskForest"] < costs["squared-error forest"]
+    assert plots == {"nomination"}
+
+
+def test_forecast_production(run_example):
+    costs, plots = run_example("forecast_production.py", "--rows", "1000", "--repeats", "2")
+    assert costs["oracle"] < costs["TaskForest"] < 0.6 * costs["squared-error forest"]
+    assert plots == {"production"}
