@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
 from optant.problems import Production
-from optant.supervised import TaskForest, TaskTree
+from optant.supervised import TaskForest, TaskLinear
 from optant.support.figures import line_styles, new_figure
 
 SETTINGS = {"min_samples_leaf": 100, "random_state": 0}
@@ -20,8 +20,8 @@ SETTINGS = {"min_samples_leaf": 100, "random_state": 0}
 def learn(problem, train):
     return {
         "squared-error forest": RandomForestRegressor(max_samples=0.5, **SETTINGS).fit(train.X, train.y).predict,
-        "TaskTree": TaskTree(problem.loss, **SETTINGS).fit(*train).predict,
         "TaskForest": TaskForest(problem.loss, **SETTINGS).fit(*train).predict,
+        "TaskLinear": TaskLinear(problem.loss).fit(*train).predict,
         "oracle": problem.oracle,
     }
 

@@ -21,12 +21,11 @@ FALSE_POSITIVE_COSTS = (0.1, 1, 10)
 SHADE = "#CFE6F5"
 
 
-def learn(problem, rows, title, **settings):
+def learn(problem, rows, title, bounds=None):
     """Fits a forest, and prints its loss on new rows beside the oracle's."""
     train, test = problem.sample(rows, seed=0), problem.sample(10 * rows, seed=1)
-    model = TaskForest(problem.loss, decisions=problem.decisions, max_features=None, random_state=0, **settings).fit(
-        *train
-    )
+    model = TaskForest(problem.loss, bounds=bounds, decisions=problem.decisions, min_samples_leaf=20, random_state=0)
+    model.fit(*train)
     learned, best = (problem.mean_loss(decide(test.X), test) for decide in (model.predict, problem.oracle))
     print(f"{title:<34}{learned:>10.3f}{best:>10.3f}")
     return train, model
@@ -47,7 +46,7 @@ def plot_regression(rows):
     grid = pd.DataFrame({"x": np.linspace(-10, 10, 400)})
     for axes, (error, title) in zip(panels, ERRORS.items(), strict=True):
         problem = NoisyCurve(error)
-        (X, y, _), model = learn(problem, rows, title, bounds=(-10, 10), min_samples_leaf=20)
+        (X, y, _), model = learn(problem, rows, title, bounds=(-10, 10))
         axes.plot(X["x"], y, ".", color="0.75", markersize=3, label="data")
         axes.plot(grid["x"], model.predict(grid), color=COLOURS[0], label="TaskForest")
         axes.plot(grid["x"], problem.oracle(grid), "--", color=COLOURS[1], label="oracle")

@@ -2,6 +2,7 @@ import re
 import runpy
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -10,6 +11,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.fixture
 def run_example(tmp_path, monkeypatch, capsys):
     """Returns the last number on each printed line, by the line's label, and the names of the plots."""
+
+    monkeypatch.setitem(matplotlib.rcParams, "savefig.dpi", 30)
 
     def run(name, *options):
         monkeypatch.setattr("sys.argv", [name, *options, "--out", str(tmp_path / "new" / "plots")])
