@@ -89,7 +89,7 @@ def bakery(folder):
     days = pd.read_csv(folder / "demand/bakery.csv.gz", parse_dates=["date"]).sort_values("date", kind="stable")
     sold = days.groupby(["store", "product"]).demand
     days = days.assign(**{f"lag{lag}": sold.shift(lag) for lag in (7, 14, 21, 28)}).dropna()
-    X = days.drop(columns=["date", "demand"]).assign(weekday=days.date.dt.weekday, month=days.date.dt.month)
+    X = days.drop(columns=["date", "demand"]).assign(weekday=days.date.dt.day_of_week, month=days.date.dt.month)
     return Case("bakery", Pinball(0.9), X.to_numpy(float), days.demand.to_numpy(float), int(0.8 * len(days)), 10)
 
 

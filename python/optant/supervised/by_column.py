@@ -62,7 +62,7 @@ def _calendar(column: pd.Series, with_hours: bool) -> dict[str, Any]:
     parts = {
         "weekday": np.array(when.day_name(), dtype=object),
         "day of month": when.day,
-        "day of year": when.dayofyear,
+        "day of year": when.day_of_year,
         "days": (when - pd.Timestamp(0)) / pd.Timedelta(days=1),
     } | ({"hour": when.hour + when.minute / 60} if with_hours else {})
     return {name: np.asarray(values) for name, values in parts.items()}

@@ -1,6 +1,5 @@
 """The candidates that `TaskLearner` tries by default. All of them can be saved."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
