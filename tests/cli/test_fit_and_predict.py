@@ -121,3 +121,11 @@ def test_faults_in_the_new_table_are_named():
     for text, message in faults.items():
         Path("new.csv").write_text(text)
         assert re.search(message, run("predict model.optant new.csv", fails=True))
+
+
+def test_labels_match_in_any_case_and_new_ones_are_noted():
+    run(FIT)
+    Path("new.csv").write_text("date,shop,rain\n2021-03-14,B2,0\n2021-03-14,b2.,0\n")
+    assert len(set(decisions("predict model.optant new.csv"))) == 1
+    Path("new.csv").write_text("date,shop,rain\n2021-03-14,C3,0\n")
+    assert "'Shop' has 1 new value(s), such as 'C3'" in run("predict model.optant new.csv")

@@ -11,8 +11,8 @@ from sklearn.base import clone
 
 from optant.experiments.estimates import Estimate
 from optant.io.lookup import find_column, numeric_column
-from optant.supervised import CostMatrix, Newsvendor, TaskForest, TaskLearner
-from optant.supervised.by_column import TableModel, features_of, kinds_of
+from optant.supervised import CostMatrix, Newsvendor, TaskLearner
+from optant.supervised.by_column import TableModel, features_of, kinds_of, labels_of
 from optant.supervised.folds import stretches
 from optant.supervised.loss import Loss
 from optant.supervised.rows import read_rows
@@ -61,7 +61,7 @@ class Data:
         return self.X.iloc[rows], self.y[rows], None if self.z is None else self.z.iloc[rows]
 
     def fitted(self, learner: TaskLearner) -> TableModel:
-        return TableModel(self.kinds, learner.fit(*self.part(slice(None))))
+        return TableModel(self.kinds, labels_of(self.X, self.kinds), learner.fit(*self.part(slice(None))))
 
 
 def read_loss(given: str | None, underage: float | None, overage: float | None) -> Callable[..., Any]:
@@ -116,17 +116,21 @@ def leaderboard(model: TableModel) -> str:
 def _plain_forecast(learner: TaskLearner, X: pd.DataFrame, y: Array, new: pd.DataFrame) -> Array | None:
     """The mean of a numeric outcome, or else the likeliest one, as the nearest allowed decision; None if it is none."""
     decisions, bounds = learner._decision_space()
+    plain = TaskLearner(_squared_error, time_order=learner.time_order, random_state=learner.random_state)
     if y.dtype.kind != "f":
         labels = pd.unique(y).tolist()
         if decisions is None or not set(labels) <= set(decisions.tolist()):
             return None
         misses = CostMatrix(1 - np.eye(len(labels)), outcomes=labels)
-        return TaskForest(misses, random_state=learner.random_state).fit(X, y).predict(new)
+        return np.asarray(plain.set_params(loss=misses).fit(X, y).predict(new))
     if decisions is not None and decisions.dtype.kind not in "biuf":
         return None
-    forest = TaskForest(lambda decision, y: (y - decision) ** 2, random_state=learner.random_state)
-    means = np.clip(forest.fit(X, y).predict(new), *bounds)
+    means = np.clip(plain.fit(X, y).predict(new), *bounds)
     return np.asarray(means if decisions is None else decisions[np.abs(means[:, None] - decisions).argmin(axis=1)])
+
+
+def _squared_error(decision: Array, y: Array) -> Array:
+    return np.asarray((y - decision) ** 2)
 
 
 def _column_names(table: pd.DataFrame, given: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """`optant predict`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -39,12 +38,17 @@ def predict(
         rows = features = read_table(table, encoding, decimal, thousands, dayfirst, sheet=sheet)
         if isinstance(loaded, TaskEstimator) and (names := loaded.columns_.names):
             features = rows[[find_column(rows, name) for name in names]].set_axis(names, axis=1)
+        for name, labels in loaded.new_labels(rows).items() if isinstance(loaded, TableModel) else ():
+            typer.echo(
+                f"Note: column {name!r} has {len(labels)} new value(s), such as {labels[0]!r}, taken as missing.",
+                err=True,
+            )
         heading = "decision"
         while heading in rows.columns:
             heading = f"new {heading}"
         rows.insert(rows.shape[1], heading, loaded.predict(features))
         if out is None:
-            sys.stdout.write(as_csv(rows))
+            typer.echo(as_csv(rows).encode(), nl=False)
         else:
             # Without the byte-order mark, Excel misreads UTF-8.
             with replacing(out) as file:

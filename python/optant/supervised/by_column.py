@@ -1,5 +1,6 @@
 """A model that finds its own columns in a user's table, and turns dates into calendar features."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -14,16 +15,36 @@ from optant.support.types import Array
 
 @dataclass(frozen=True)
 class TableModel:
-    """What `optant fit` saves. `kinds` says of each feature whether it is a "number", "text", "date" or "time"."""
+    """What `optant fit` saves.
+
+    Attributes:
+        kinds: For each feature, whether it is a "number", "text", "date" or "time".
+        labels: For each text feature, the values that the fit saw, commonest first.
+    """
 
     kinds: dict[Any, str]
+    labels: dict[str, list[str]]
     model: TaskEstimator
 
     reattaches: ClassVar = "loss"
 
     def predict(self, table: pd.DataFrame) -> Array:
-        """The decision for each row. Other columns, their order and the case of their names do not matter."""
-        return self.model.predict(features_of(table, self.kinds))
+        """The decision for each row. Other columns, their order, and the case of names and labels do not matter."""
+        return self.model.predict(self._features(table))
+
+    def new_labels(self, table: pd.DataFrame) -> dict[str, list[str]]:
+        """By column, the values that the fit never saw. They count as missing."""
+        features = self._features(table)
+        found = {name: sorted(set(features[name].dropna()) - set(known)) for name, known in self.labels.items()}
+        return {name: labels for name, labels in found.items() if labels}
+
+    def _features(self, table: pd.DataFrame) -> pd.DataFrame:
+        features = features_of(table, self.kinds)
+        for name, known in self.labels.items():
+            exact, by_key = set(known), {_key(label): label for label in reversed(known)}
+            spellings = {label: by_key.get(_key(label), label) for label in set(features[name].dropna()) - exact}
+            features[name] = features[name].replace(spellings)
+        return features
 
     def reattached(self, loss: Any) -> Self:
         self.model.reattached(loss)
@@ -39,6 +60,16 @@ def kinds_of(table: pd.DataFrame, names: Iterable[Hashable]) -> dict[Any, str]:
         else:
             kinds[name] = "number" if column.dtype.kind in "biuf" or _mostly_numbers(column) else "text"
     return kinds
+
+
+def labels_of(features: pd.DataFrame, kinds: dict[Any, str]) -> dict[str, list[str]]:
+    return {
+        str(name): features[str(name)].value_counts().index.tolist() for name, kind in kinds.items() if kind == "text"
+    }
+
+
+def _key(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def features_of(table: pd.DataFrame, kinds: dict[Any, str]) -> pd.DataFrame:
