@@ -43,6 +43,7 @@ _TYPES = {
         "supervised.boosting": "TaskBoosting",
         "supervised.forests": "TaskForest TaskTree",
         "supervised.losses": "CostMatrix Imbalance Newsvendor Pinball",
+        "supervised.neighbors": "TaskNeighbors",
     }.items()
     for name in names.split()
 }

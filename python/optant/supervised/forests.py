@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from optant._core import trees
+from optant.supervised import readable
 from optant.supervised.base import Bounds, TaskEstimator, read_seed
 from optant.supervised.candidates import read_decisions
 from optant.supervised.importance import loss_importance
@@ -141,6 +142,9 @@ class TaskTree(_TreeEstimator):
         self.max_features = max_features
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    to_text = readable.tree_text
+    plot = readable.tree_plot
 
 
 class TaskForest(_TreeEstimator):

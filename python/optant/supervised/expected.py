@@ -1,0 +1,190 @@
+"""Learning the expected loss with any regressor, and then minimising it (Logé 2021, section 1.3.3)."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.utils import get_tags
+
+from optant.supervised.averaging import by_blocks, minima_of
+from optant.supervised.base import Bounds, TaskEstimator, read_seed
+from optant.supervised.candidates import read_decisions
+from optant.supervised.design import Design
+from optant.supervised.foreign import Unsavable, fit_weighted
+from optant.supervised.forests import TaskForest
+from optant.supervised.loss import MAX_LOSS, Loss
+from optant.supervised.optima import first_least
+from optant.supervised.rows import Rows
+from optant.support.progress import Progress, Report, part_of
+from optant.support.threads import thread_count
+from optant.support.types import Array, Floats
+
+_BLOCK_ROWS = 16_384
+_PILOT_TREES = 8
+
+
+class ExpectedLoss(Unsavable, TaskEstimator):
+    """Decides argmin_d g(x, d), where a regressor learns g(x, d) = E[loss(d, y, x, z) | x] at candidate decisions.
+
+    The regressor learns how the loss changes from one candidate to the next, which alone moves the decision and is far
+    less noisy than its level. It gets standardised features and targets. If it takes one target only, a clone is fitted
+    for each candidate.
+
+    Parameters
+    ----------
+    loss, bounds, decisions : As for `TaskForest`.
+    regressor : Any scikit-learn regressor, such as `MLPRegressor` or `KernelSmoother`. None is extremely randomised
+        trees.
+    random_state : The seed, also of a regressor that has none of its own. None draws one, which `seed_` records.
+    n_jobs : The threads for the loss and the default regressor. -1 is every core.
+    """
+
+    def __init__(
+        self,
+        loss: Callable[..., Any],
+        *,
+        regressor: Any = None,
+        bounds: Bounds | None = None,
+        decisions: Iterable[Any] | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.loss = loss
+        self.regressor = regressor
+        self.bounds = bounds
+        self.decisions = decisions
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def expected_loss(self, X: Any, decisions: Iterable[Any]) -> Floats:
+        """g(x, d) as (rows, decisions). Between the candidates of a real decision it is interpolated linearly."""
+        table, wanted, known = self._read_new(X), read_decisions(decisions), self.candidates_.values
+        if self.steps_.ordered:
+            places = np.interp(wanted.astype(np.float64), known, np.arange(len(known)), left=-1, right=-1)
+        else:
+            listed = known.tolist()
+            places = np.array([listed.index(value) if value in listed else -1 for value in wanted.tolist()])
+        if (places < 0).any():
+            learned = f"from {known[0]} to {known[-1]}" if self.steps_.ordered else f"at {known.tolist()}"
+            raise ValueError(f"the model learned the loss {learned}, and not at {wanted[places < 0].tolist()[0]!r}")
+        below, above, part = np.floor(places).astype(np.int64), np.ceil(places).astype(np.int64), places % 1
+
+        def interpolate(targets: Floats) -> Floats:
+            curves = self.steps_.curves(targets)
+            return np.asarray(curves[:, below] * (1 - part) + curves[:, above] * part + self.steps_.level(targets))
+
+        with Progress("Predicting the loss") as progress:
+            return self._for_each(table, interpolate, progress)
+
+    def _fit(self, loss: Loss, table: Any, rows: Rows, report: Report) -> None:
+        self.seed_, threads = read_seed(self.random_state), thread_count(self.n_jobs)
+        regressor = self._seeded_regressor(rows.weights.sum())
+        self.design_, features = Design.learn(table, rows)
+        # A few trees show where the decisions fall, at a fraction of the cost of fitting the regressor twice.
+        space = {"bounds": self.bounds, "decisions": self.decisions}
+        pilot = TaskForest(
+            self.loss, **space, n_estimators=_PILOT_TREES, max_samples=None, random_state=self.seed_, n_jobs=threads
+        )
+        self.candidates_ = pilot._fit_rows(loss, table, rows, part_of(report, 0, 0.05)).model_.candidates
+        losses = loss.tabulate(self.candidates_.values, rows, threads, part_of(report, 0.05, 0.05))
+        ordered = self._decision_space()[0] is None
+        self.steps_, targets = _Steps.learn(losses, self.candidates_.values if ordered else None, rows.weights)
+
+        together = get_tags(regressor).target_tags.multi_output and targets.shape[1] > 1
+        parts, self.regressors_ = [targets] if together else list(targets.T.copy()), []
+        for part in parts:
+            self.regressors_.append(fit_weighted(clone(regressor), _padded(features), part, rows.weights))
+            report(0.1 + 0.9 * len(self.regressors_) / len(parts))
+        if self.regressor is None:
+            # Its threads would add the trees up in any order.
+            for fitted in self.regressors_:
+                fitted.set_params(n_jobs=1)
+
+    def _predict(self, table: Any, report: Report) -> Array:
+        return self._for_each(
+            table, lambda found: self.candidates_.decide(minima_of(self.steps_.curves(found))), report
+        )
+
+    def _for_each(self, table: Any, finish: Callable[[Floats], Array], report: Report) -> Array:
+        def answer(block: Floats) -> Array:
+            targets = np.empty((0, len(self.steps_.scales)))
+            if len(block):
+                targets = np.column_stack([regressor.predict(block) for regressor in self.regressors_])
+            if np.isnan(targets).any():
+                raise ValueError(f"the regressor, a {type(self.regressors_[0]).__name__}, predicted NaN")
+            return finish(targets)
+
+        threads = thread_count(self.n_jobs) if self.regressor is None else 1
+        return by_blocks(answer, _padded(self.design_.encode(table)), _BLOCK_ROWS, threads, report)
+
+    def _seeded_regressor(self, weight: float) -> Any:
+        regressor = self.regressor
+        if regressor is None:
+            leaf = min(5 / weight, 0.5)
+            regressor = ExtraTreesRegressor(min_weight_fraction_leaf=leaf, n_jobs=thread_count(self.n_jobs))
+        if isinstance(regressor, type) or not hasattr(regressor, "__sklearn_tags__") or not is_regressor(regressor):
+            raise TypeError(f"regressor must be a scikit-learn regressor, such as MLPRegressor(), not {regressor!r}")
+        unseeded = (name for name, value in regressor.get_params().items() if value is None)
+        seeds = {name: self.seed_ % 2**32 for name in unseeded if name.split("__")[-1] == "random_state"}
+        return clone(regressor).set_params(**seeds)
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """Loss curves as a regressor's targets, and back.
+
+    The column `anchor` is the loss of the decision that is best for all rows together. Each other column is its
+    decision's loss less the anchor's or, if the decisions are `ordered`, less its neighbour's towards the anchor.
+    """
+
+    anchor: int
+    ordered: bool
+    centres: Floats
+    scales: Floats
+    lowest: Floats
+    highest: Floats
+
+    @classmethod
+    def learn(cls, losses: Floats, decisions: Floats | None, weights: Floats) -> tuple[Self, Floats]:
+        if (forbidden := losses >= MAX_LOSS).any():
+            # Still enough for one forbidden row to outweigh all the rest, but sums keep their digits.
+            allowed = losses[~forbidden]
+            losses = np.where(forbidden, allowed.max() + (np.ptp(allowed) or 1) * weights.sum(), losses)
+        anchor = int(first_least(np.einsum("r,rd->d", weights, losses)))
+        each = np.arange(losses.shape[1])
+        inner = np.full(len(each), anchor) if decisions is None else each + np.sign(anchor - each)
+        steps = losses - losses[:, inner]
+        steps[:, anchor] = losses[:, anchor]
+        lowest, highest = steps.min(axis=0), steps.max(axis=0)
+        centres = np.average(steps, axis=0, weights=weights)
+        steps -= centres
+        scales = np.sqrt(np.average(np.square(steps), axis=0, weights=weights))
+        # As slopes, steps compare. One that varies in a few rows only must not count as much as the typical one.
+        widths = np.ones(len(each)) if decisions is None else np.abs(decisions - decisions[inner])
+        varied = (each != anchor) & (scales > 0)
+        if varied.any():
+            scales = np.maximum(scales, np.median(scales[varied] / widths[varied]) * widths)
+        scales = np.where(scales > 0, scales, 1)
+        return cls(anchor, decisions is not None, centres, scales, lowest, highest), steps / scales
+
+    def curves(self, targets: Floats) -> Floats:
+        """The loss of each decision, less the anchor's."""
+        # No mean lies outside its values' range. A stray slope over a wide gap would make a false optimum.
+        steps: Floats = np.clip(targets * self.scales + self.centres, self.lowest, self.highest)
+        steps[:, self.anchor] = 0
+        if self.ordered:
+            for outwards in (steps[:, self.anchor :], steps[:, self.anchor :: -1]):
+                outwards[:] = outwards.cumsum(axis=1)
+        return steps
+
+    def level(self, targets: Floats) -> Floats:
+        """The anchor's loss, as (rows, 1)."""
+        return np.asarray(targets[:, [self.anchor]] * self.scales[self.anchor] + self.centres[self.anchor])
+
+
+def _padded(features: Floats) -> Floats:
+    """A regressor needs a column, even if the table had only categories too rare to count."""
+    return features if features.shape[1] else np.zeros((len(features), 1))
