@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from optant.supervised.base import TaskEstimator
+from optant.supervised.blas import one_blas_thread
 from optant.supervised.candidates import Candidates, Minima, read_decisions
 from optant.supervised.loss import MAX_LOSS, Loss
 from optant.supervised.optima import find_optima, first_least
@@ -86,7 +87,8 @@ def by_blocks(function: Callable[[Array], Array], rows: Array, size: int, thread
     """`function` on `size` rows at a time, which bounds its memory and the wait after Ctrl-C."""
     blocks = [rows[start : start + size] for start in range(0, max(len(rows), 1), size)]
     answers = []
-    for answer in map_in_order(function, blocks, min(threads, len(blocks))):
-        answers.append(answer)
-        report(len(answers) / len(blocks))
+    with one_blas_thread():
+        for answer in map_in_order(function, blocks, min(threads, len(blocks))):
+            answers.append(answer)
+            report(len(answers) / len(blocks))
     return np.concatenate(answers)

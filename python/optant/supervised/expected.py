@@ -7,13 +7,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.utils import get_tags
 
 from optant.supervised.averaging import by_blocks, minima_of
 from optant.supervised.base import Bounds, TaskEstimator, read_seed
 from optant.supervised.candidates import read_decisions
 from optant.supervised.design import Design
-from optant.supervised.foreign import Unsavable, fit_weighted
+from optant.supervised.foreign import Unsavable, fit_weighted, takes_many_targets
 from optant.supervised.forests import TaskForest
 from optant.supervised.loss import MAX_LOSS, Loss
 from optant.supervised.optima import first_least
@@ -93,7 +92,7 @@ class ExpectedLoss(Unsavable, TaskEstimator):
         ordered = self._decision_space()[0] is None
         self.steps_, targets = _Steps.learn(losses, self.candidates_.values if ordered else None, rows.weights)
 
-        together = get_tags(regressor).target_tags.multi_output and targets.shape[1] > 1
+        together = takes_many_targets(regressor) and targets.shape[1] > 1
         parts, self.regressors_ = [targets] if together else list(targets.T.copy()), []
         for part in parts:
             self.regressors_.append(fit_weighted(clone(regressor), _padded(features), part, rows.weights))

@@ -3,7 +3,9 @@
 from typing import Any, NoReturn
 
 from sklearn import get_config
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from optant.support.types import Array, Floats
@@ -17,6 +19,12 @@ class Unsavable:
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._fitted_state()
+
+
+def takes_many_targets(model: Any) -> bool:
+    # MLPRegressor does, though its tags do not say so.
+    last = model[-1] if isinstance(model, Pipeline) else model
+    return bool(get_tags(last).target_tags.multi_output) or isinstance(last, MLPRegressor)
 
 
 def fit_weighted(model: Any, X: Any, y: Array, weights: Floats) -> Any:

@@ -1,5 +1,6 @@
 """The Nadaraya-Watson smoother, which scikit-learn lacks."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from optant.supervised.averaging import by_blocks
 from optant.supervised.rows import read_rows
 from optant.support.checks import positive_number
-from optant.support.progress import Progress
+from optant.support.progress import Progress, Report
+from optant.support.threads import thread_count
 from optant.support.types import Array, Floats
 
 _BLOCK_CELLS = 2**17
@@ -25,8 +27,9 @@ class KernelSmoother(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
     `bandwidth` it searches for the least leave-one-out squared error, and `bandwidth_` records the choice.
     """
 
-    def __init__(self, bandwidth: float | None = None) -> None:
+    def __init__(self, bandwidth: float | None = None, *, n_jobs: int | None = -1) -> None:
         self.bandwidth = bandwidth
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         given = None if self.bandwidth is None else positive_number("bandwidth", self.bandwidth)
@@ -46,11 +49,12 @@ class KernelSmoother(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
         check_is_fitted(self)
         points = validate_data(self, X, dtype=np.float64, reset=False) - self.centre_
         with Progress("Smoothing") as progress:
-            sums = by_blocks(lambda block: self._sums(block, self.bandwidth_), points, self._block_rows(), 1, progress)
-        return (sums[:, :-1] / sums[:, -1:]).reshape(len(points), *self.output_shape_)
+            means = self._means(lambda block: self._sums(block, self.bandwidth_), points, progress)
+        return means.reshape(len(points), *self.output_shape_)
 
-    def _block_rows(self) -> int:
-        return max(_BLOCK_CELLS // len(self.sums_), 16)
+    def _means(self, sums_of: Callable[[Array], Floats], rows: Array, report: Report) -> Floats:
+        sums = by_blocks(sums_of, rows, max(_BLOCK_CELLS // len(self.sums_), 16), thread_count(self.n_jobs), report)
+        return sums[:, :-1] / sums[:, -1:]
 
     def _sums(self, points: Floats, bandwidth: float, own: Array | None = None) -> Floats:
         """The kernel's sums at each point, without the rows `own`."""
@@ -73,10 +77,8 @@ class KernelSmoother(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
             return 1.0
 
         def error(bandwidth: float) -> float:
-            sums = by_blocks(
-                lambda own: self._sums(points[own], bandwidth, own), judged, self._block_rows(), 1, lambda _: None
-            )
-            gaps = sums[:, :-1] / sums[:, -1:] - self.sums_[judged, :-1] / weights[judged, None]
+            means = self._means(lambda own: self._sums(points[own], bandwidth, own), judged, lambda _: None)
+            gaps = means - self.sums_[judged, :-1] / weights[judged, None]
             return float(counts @ np.square(gaps).sum(axis=1))
 
         best = start = float(spread * weights.sum() ** (-1 / (features + 4)))

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from optant.supervised.averaging import AveragingEstimator, Pilot, by_blocks, minima_of
 from optant.supervised.base import Bounds
+from optant.supervised.blas import one_blas_thread
 from optant.supervised.candidates import Candidates
 from optant.supervised.design import Design
 from optant.supervised.loss import Loss
@@ -57,7 +58,8 @@ class TaskNeighbors(AveragingEstimator):
         self.nearest_ = Nearest(points, np.bincount(self.point_of_row_, rows.weights), self.n_neighbors_)
 
         def pilot_for(picked: Integers) -> Pilot:
-            shares = self.nearest_.shares(features[picked]) @ self._pooling()
+            with one_blas_thread():
+                shares = self.nearest_.shares(features[picked]) @ self._pooling()
             return lambda losses: np.asarray(shares @ losses)
 
         self.candidates_, regrets = self._tabulate(loss, rows, pilot_for, _TOLERANCE, report)
