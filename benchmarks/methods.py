@@ -129,6 +129,10 @@ def optimiser(rows):
     ours, rival = race(partial(decide, partial(PlanCost, dispatch, dispatch_cost, step=1)), partial(decide, by_hand))
     assert np.array_equal(ours.answer, rival.answer)
     report(f"a tree through an LP, {rows:,}", ours, rival, "a cache by hand")
+    losses, forecasts = (PlanCost(dispatch, dispatch_cost, step=1), by_hand()), y[::-1].clip(0)
+    ours, rival = race(*(partial(loss, forecasts, y) for loss in losses))
+    assert np.allclose(ours.answer, rival.answer)
+    report(f"the cached loss alone, {rows:,}", ours, rival, "a cache by hand")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """Learning the expected loss with any regressor, and then minimising it (Logé 2021, section 1.3.3)."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_regressor
@@ -14,15 +13,16 @@ from optant.supervised.candidates import read_decisions
 from optant.supervised.design import Design
 from optant.supervised.foreign import Unsavable, fit_weighted, takes_many_targets
 from optant.supervised.forests import TaskForest
-from optant.supervised.loss import MAX_LOSS, Loss
-from optant.supervised.optima import first_least
+from optant.supervised.loss import Loss
 from optant.supervised.rows import Rows
+from optant.supervised.steps import Steps
 from optant.support.progress import Progress, Report, part_of
 from optant.support.threads import thread_count
 from optant.support.types import Array, Floats
 
 _BLOCK_ROWS = 16_384
 _PILOT_TREES = 8
+_LEAF_ROWS = 10
 
 
 class ExpectedLoss(Unsavable, TaskEstimator):
@@ -90,7 +90,7 @@ class ExpectedLoss(Unsavable, TaskEstimator):
         self.candidates_ = pilot._fit_rows(loss, table, rows, part_of(report, 0, 0.05)).model_.candidates
         losses = loss.tabulate(self.candidates_.values, rows, threads, part_of(report, 0.05, 0.05))
         ordered = self._decision_space()[0] is None
-        self.steps_, targets = _Steps.learn(losses, self.candidates_.values if ordered else None, rows.weights)
+        self.steps_, targets = Steps.learn(losses, self.candidates_.values if ordered else None, rows.weights)
 
         together = takes_many_targets(regressor) and targets.shape[1] > 1
         parts, self.regressors_ = [targets] if together else list(targets.T.copy()), []
@@ -109,7 +109,7 @@ class ExpectedLoss(Unsavable, TaskEstimator):
 
     def _for_each(self, table: Any, finish: Callable[[Floats], Array], report: Report) -> Array:
         def answer(block: Floats) -> Array:
-            targets = np.empty((0, len(self.steps_.scales)))
+            targets = np.empty((0, self.steps_.learned.sum()))
             if len(block):
                 targets = np.column_stack([regressor.predict(block) for regressor in self.regressors_])
             if np.isnan(targets).any():
@@ -122,66 +122,13 @@ class ExpectedLoss(Unsavable, TaskEstimator):
     def _seeded_regressor(self, weight: float) -> Any:
         regressor = self.regressor
         if regressor is None:
-            leaf = min(5 / weight, 0.5)
+            leaf = min(_LEAF_ROWS / weight, 0.5)
             regressor = ExtraTreesRegressor(min_weight_fraction_leaf=leaf, n_jobs=thread_count(self.n_jobs))
         if isinstance(regressor, type) or not hasattr(regressor, "__sklearn_tags__") or not is_regressor(regressor):
             raise TypeError(f"regressor must be a scikit-learn regressor, such as MLPRegressor(), not {regressor!r}")
         unseeded = (name for name, value in regressor.get_params().items() if value is None)
         seeds = {name: self.seed_ % 2**32 for name in unseeded if name.split("__")[-1] == "random_state"}
         return clone(regressor).set_params(**seeds)
-
-
-@dataclass(frozen=True)
-class _Steps:
-    """Loss curves as a regressor's targets, and back.
-
-    The column `anchor` is the loss of the decision that is best for all rows together. Each other column is its
-    decision's loss less the anchor's or, if the decisions are `ordered`, less its neighbour's towards the anchor.
-    """
-
-    anchor: int
-    ordered: bool
-    centres: Floats
-    scales: Floats
-    lowest: Floats
-    highest: Floats
-
-    @classmethod
-    def learn(cls, losses: Floats, decisions: Floats | None, weights: Floats) -> tuple[Self, Floats]:
-        if (forbidden := losses >= MAX_LOSS).any():
-            # Still enough for one forbidden row to outweigh all the rest, but sums keep their digits.
-            allowed = losses[~forbidden]
-            losses = np.where(forbidden, allowed.max() + (np.ptp(allowed) or 1) * weights.sum(), losses)
-        anchor = int(first_least(np.einsum("r,rd->d", weights, losses)))
-        each = np.arange(losses.shape[1])
-        inner = np.full(len(each), anchor) if decisions is None else each + np.sign(anchor - each)
-        steps = losses - losses[:, inner]
-        steps[:, anchor] = losses[:, anchor]
-        lowest, highest = steps.min(axis=0), steps.max(axis=0)
-        centres = np.average(steps, axis=0, weights=weights)
-        steps -= centres
-        scales = np.sqrt(np.average(np.square(steps), axis=0, weights=weights))
-        # As slopes, steps compare. One that varies in a few rows only must not count as much as the typical one.
-        widths = np.ones(len(each)) if decisions is None else np.abs(decisions - decisions[inner])
-        varied = (each != anchor) & (scales > 0)
-        if varied.any():
-            scales = np.maximum(scales, np.median(scales[varied] / widths[varied]) * widths)
-        scales = np.where(scales > 0, scales, 1)
-        return cls(anchor, decisions is not None, centres, scales, lowest, highest), steps / scales
-
-    def curves(self, targets: Floats) -> Floats:
-        """The loss of each decision, less the anchor's."""
-        # No mean lies outside its values' range. A stray slope over a wide gap would make a false optimum.
-        steps: Floats = np.clip(targets * self.scales + self.centres, self.lowest, self.highest)
-        steps[:, self.anchor] = 0
-        if self.ordered:
-            for outwards in (steps[:, self.anchor :], steps[:, self.anchor :: -1]):
-                outwards[:] = outwards.cumsum(axis=1)
-        return steps
-
-    def level(self, targets: Floats) -> Floats:
-        """The anchor's loss, as (rows, 1)."""
-        return np.asarray(targets[:, [self.anchor]] * self.scales[self.anchor] + self.centres[self.anchor])
 
 
 def _padded(features: Floats) -> Floats:

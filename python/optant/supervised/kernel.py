@@ -15,7 +15,7 @@ from optant.support.progress import Progress, Report
 from optant.support.threads import thread_count
 from optant.support.types import Array, Floats
 
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS = 2**15
 _JUDGED_ROWS = 512
 _FACTOR, _MAX_STEPS = 2**0.5, 24
 
@@ -53,7 +53,7 @@ class KernelSmoother(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
         return means.reshape(len(points), *self.output_shape_)
 
     def _means(self, sums_of: Callable[[Array], Floats], rows: Array, report: Report) -> Floats:
-        sums = by_blocks(sums_of, rows, max(_BLOCK_CELLS // len(self.sums_), 16), thread_count(self.n_jobs), report)
+        sums = by_blocks(sums_of, rows, max(_BLOCK_CELLS // len(self.sums_), 8), thread_count(self.n_jobs), report)
         return sums[:, :-1] / sums[:, -1:]
 
     def _sums(self, points: Floats, bandwidth: float, own: Array | None = None) -> Floats:
@@ -65,9 +65,11 @@ class KernelSmoother(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
             with np.errstate(divide="ignore"):
                 kernel[np.arange(len(own)), own] += np.log(kept)
         kernel -= kernel.max(axis=1, keepdims=True)
-        # Subnormal numbers would make exp and the product many times slower.
-        np.maximum(kernel, -300, out=kernel)
-        return np.exp(kernel, out=kernel) @ self.sums_
+        # Seven digits are plenty for a weight, and exp is then far quicker, unless its results are subnormal.
+        with np.errstate(over="ignore"):
+            single = kernel.astype(np.float32)
+        kernel[:] = np.exp(single.clip(-80, 0, out=single), out=single)
+        return np.asarray(kernel @ self.sums_)
 
     def _choose_bandwidth(self, points: Floats, judged: Array, counts: Floats) -> float:
         """Walk downhill from Scott's rule."""

@@ -19,7 +19,7 @@ _MAX_CELLS = 2**20
 class Nearest:
     def __init__(self, points: Floats, weights: Floats, count: int) -> None:
         self.points, self.weights, self._count = points, weights, min(count, weights.sum())
-        self._tree = KDTree(points, leafsize=32) if 0 < points.shape[1] <= _MAX_TREE_COLUMNS else None
+        self._tree = KDTree(points, 24, balanced_tree=False) if 0 < points.shape[1] <= _MAX_TREE_COLUMNS else None
         # (query, 1) times this is the squared distance, less the query's own square.
         self._columns = np.vstack([-2 * points.T, np.einsum("pc,pc->p", points, points)])
         # One point beyond the last shows whether there is a tie.

@@ -20,7 +20,8 @@ from optant.support.progress import Report
 from optant.support.threads import thread_count
 from optant.support.types import Array, Floats, Integers
 
-_TOLERANCE = 0.002
+# The share of the regret that the spacing of the candidate decisions may cost.
+_TOLERANCE = 0.005
 
 
 class TaskNeighbors(AveragingEstimator):
@@ -63,19 +64,22 @@ class TaskNeighbors(AveragingEstimator):
             return lambda losses: np.asarray(shares @ losses)
 
         self.candidates_, regrets = self._tabulate(loss, rows, pilot_for, _TOLERANCE, report)
-        self.curves_ = self._pooling() @ regrets
+        self.curves_ = self._pooled(regrets)
 
     def _predict(self, table: Any, report: Report) -> Array:
         return self._for_each(table, lambda shares: self.candidates_.decide(minima_of(shares @ self.curves_)), report)
 
     def _average(self, table: Any, losses: Floats, report: Report) -> Floats:
-        curves = self._pooling() @ losses
+        curves = self._pooled(losses)
         return self._for_each(table, lambda shares: np.asarray(shares @ curves), report)
 
     def _for_each(self, table: Any, finish: Callable[[Any], Array], report: Report) -> Array:
         features, nearest = self.design_.encode(table), self.nearest_
         threads = thread_count(self.n_jobs)
         return by_blocks(lambda block: finish(nearest.shares(block)), features, nearest.block_rows, threads, report)
+
+    def _pooled(self, losses: Floats) -> Floats:
+        return losses if len(self.nearest_.points) == len(losses) else np.asarray(self._pooling() @ losses)
 
     def _pooling(self) -> Any:
         """The matrix that averages the rows at each point."""
@@ -99,4 +103,4 @@ def _distinct_rows(features: Floats) -> tuple[Floats, Integers]:
         return features[:1], np.zeros(len(features), dtype=np.int64)
     packed = np.ascontiguousarray(features).view(np.dtype((np.void, 8 * features.shape[1]))).ravel()
     _, first, inverse = np.unique(packed, return_index=True, return_inverse=True)
-    return features[first], inverse
+    return (features, np.arange(len(features))) if len(first) == len(features) else (features[first], inverse)

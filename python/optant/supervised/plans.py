@@ -119,7 +119,11 @@ class PlanCost:
             codes = places if column is varied[0] else pd.factorize(codes * len(values) + places)[0]
         groups: Sequence[Array | slice] = [slice(None)] if len(forecasts) else []
         if varied:
-            groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+            # NumPy sorts narrow keys by radix, in linear time.
+            groups = np.split(
+                np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable"),
+                np.bincount(codes).cumsum()[:-1],
+            )
         for members in groups:
             first = 0 if isinstance(members, slice) else members[0]
             # As a key, NaN equals only the very same object.

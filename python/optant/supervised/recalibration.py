@@ -19,11 +19,12 @@ from optant.support.progress import Report, part_of
 from optant.support.threads import thread_count
 from optant.support.types import Array, Floats, Integers
 
-_PILOT_TREES = 4
+# The pilot has enough trees to average about this many rows, or it would chase each row's own best decision.
+_PILOT_ROWS, _LEAST_PILOT_TREES = 64, 4
 # The share of the regret that the spacing of the candidate decisions may cost.
 _TREE_TOLERANCE, _FOREST_TOLERANCE = 1e-5, 0.005
-# With fewer rows in the mean leaf, a curve for each leaf would take gigabytes and save little time.
-_ROWS_WORTH_A_CURVE = 4
+# With fewer rows in the mean leaf, a curve for each leaf saves little time, and is kept only if all are small.
+_ROWS_WORTH_A_CURVE, _SMALL_CELLS = 4, 2**25
 
 
 def recalibrate(
@@ -75,11 +76,12 @@ class Recalibrated(Unsavable, AveragingEstimator):
         self.leaves_ = leaves = Leaves.fill(self.trees_, features, rows.weights, threads, part_of(report, 0, 0.7))
 
         def pilot_for(picked: Integers) -> Pilot:
-            return leaves.pilot(features[picked], _PILOT_TREES)
+            return leaves.pilot(features[picked], max(round(_PILOT_ROWS / leaves.mean_size()), _LEAST_PILOT_TREES))
 
         tolerance = _TREE_TOLERANCE if len(self.trees_.trees) == 1 else _FOREST_TOLERANCE
         self.candidates_, regrets = self._tabulate(loss, rows, pilot_for, tolerance, part_of(report, 0.7, 0.1))
-        self.pooled_ = leaves.mean_size() >= _ROWS_WORTH_A_CURVE
+        cells = leaves.membership.shape[0] * regrets.shape[1]
+        self.pooled_ = leaves.mean_size() >= _ROWS_WORTH_A_CURVE or cells <= _SMALL_CELLS
         self.curves_ = leaves.excess_curves(regrets, threads, part_of(report, 0.8, 0.2)) if self.pooled_ else regrets
 
     def _predict(self, table: Any, report: Report) -> Array:
