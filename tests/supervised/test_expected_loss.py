@@ -34,14 +34,18 @@ def test_regressors_find_the_conditional_quantile(rng, pinball, regressor):
 def test_a_linear_regressor_under_squared_error_is_weighted_least_squares(rng, regressor):
     X, weights = rng.random((300, 2)), rng.random(300)
     y = X @ [2, -1] + rng.normal(size=300)
-    model = ExpectedLoss(lambda decision, y: (decision - y) ** 2, regressor=regressor).fit(X, y, sample_weight=weights)
-    np.testing.assert_allclose(model.predict(X), LinearRegression().fit(X, y, weights).predict(X), atol=0.05)
+    model = ExpectedLoss(lambda decision, y: (decision - y) ** 2, regressor=regressor, random_state=0)
+    model.fit(X, y, sample_weight=weights)
+    exact, known = LinearRegression().fit(X, y, weights).predict(X), model.candidates_.values
+    # The fit may or may not go on from the best candidate to the bottom of a parabola.
+    nearest = known[np.abs(exact[:, None] - known).argmin(axis=1)]
+    np.testing.assert_allclose(model.predict(X), exact if model.candidates_.interpolate else nearest, atol=0.03)
 
 
 @pytest.mark.parametrize("space", [{"decisions": [0, 0.2, 0.5, 1]}, {"bounds": (0, 1)}])
 def test_the_expected_loss_is_the_regression_of_the_loss(rng, pinball, space):
     X, y, near = rng.random((200, 1)), rng.random(200), KNeighborsRegressor(9)
-    model = ExpectedLoss(pinball, regressor=near, **space).fit(X, y)
+    model = ExpectedLoss(pinball, regressor=near, random_state=0, **space).fit(X, y)
     known = model.candidates_.values
     exact = near.fit(X, pinball(known, y[:, None])).predict(X)
     np.testing.assert_allclose(model.expected_loss(X, known), exact, atol=1e-12)

@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeRegressor
 
 import optant
-from optant.supervised import ExpectedLoss, PlanCost, Recalibrated, TaskForest, TaskNeighbors, TaskTree
+from optant.supervised import ExpectedLoss, PlanCost, Recalibrated, TaskForest, TaskLinear, TaskNeighbors, TaskTree
 
 
 def book_vans(forecast):
@@ -32,6 +32,7 @@ def data(rng):
         TaskTree,
         lambda loss, **settings: TaskForest(loss, n_estimators=3, max_samples=None, **settings),
         TaskNeighbors,
+        TaskLinear,
         ExpectedLoss,
         lambda loss, **settings: Recalibrated(DecisionTreeRegressor(), loss, **settings),
     ],
@@ -40,7 +41,10 @@ def data(rng):
 def test_forecasts_lead_to_the_cheapest_plans(data, method, bounds):
     loss, (X, y) = PlanCost(book_vans, delivery_cost, step=5), data
     best = np.argmin([delivery_cost({"vans": vans}, y).reshape(2, -1).mean(axis=1) for vans in range(20)], axis=0)
-    assert loss.plans(method(loss, bounds=bounds).fit(X, y).predict([[0], [1]])) == [{"vans": vans} for vans in best]
+    model = method(loss, bounds=bounds)
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    assert loss.plans(model.fit(X, y).predict([[0], [1]])) == [{"vans": vans} for vans in best]
 
 
 def test_a_whole_search_runs_the_optimiser_once_for_each_forecast(data):

@@ -26,7 +26,7 @@ def shares(forest, X, new, weights=1):
 
 def test_each_leaf_of_a_tree_takes_its_least_loss(data, pinball):
     X, y = data
-    tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=20).fit(X, y)
+    tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=20, random_state=0).fit(X, y)
     decisions, leaves = recalibrate(tree, pinball, X, y).predict(X), tree.apply(X)
     for leaf in np.unique(leaves):
         own = y[leaves == leaf]
@@ -34,13 +34,15 @@ def test_each_leaf_of_a_tree_takes_its_least_loss(data, pinball):
 
 
 def test_squared_error_gives_the_tree_back(data):
-    tree = DecisionTreeRegressor(max_depth=4).fit(*data)
+    tree = DecisionTreeRegressor(max_depth=4, random_state=0).fit(*data)
     model = recalibrate(tree, lambda decision, y: (decision - y) ** 2, *data)
     np.testing.assert_allclose(model.predict(data[0]), tree.predict(data[0]), atol=1e-5)
 
 
 @pytest.mark.parametrize("leaf", [1, 10])
-def test_a_forest_minimises_the_mean_loss_of_its_leaves(data, rng, leaf):
+def test_a_forest_minimises_the_mean_loss_of_its_leaves(data, rng, leaf, monkeypatch):
+    # Tiny leaves then get no curves of their own, as in a large forest.
+    monkeypatch.setattr("optant.supervised.recalibration._SMALL_CELLS", 0)
     (X, y), price, weights = data, rng.exponential(size=600), rng.random(600)
     X[::7, 1] = np.nan
     new, decisions = rng.random((80, 3)), np.linspace(0, 10, 9)

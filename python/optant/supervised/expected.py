@@ -22,7 +22,8 @@ from optant.support.types import Array, Floats
 
 _BLOCK_ROWS = 16_384
 _PILOT_TREES = 8
-_LEAF_ROWS = 10
+# Every node of the default trees holds a curve, so their number is limited.
+_LEAF_ROWS, _MAX_LEAVES = 10, 2000
 
 
 class ExpectedLoss(Unsavable, TaskEstimator):
@@ -83,7 +84,7 @@ class ExpectedLoss(Unsavable, TaskEstimator):
         regressor = self._seeded_regressor(rows.weights.sum())
         self.design_, features = Design.learn(table, rows)
         # A few trees show where the decisions fall, at a fraction of the cost of fitting the regressor twice.
-        space = {"bounds": self.bounds, "decisions": self.decisions}
+        space: dict[str, Any] = {"bounds": self.bounds, "decisions": self.decisions}
         pilot = TaskForest(
             self.loss, **space, n_estimators=_PILOT_TREES, max_samples=None, random_state=self.seed_, n_jobs=threads
         )
@@ -122,7 +123,7 @@ class ExpectedLoss(Unsavable, TaskEstimator):
     def _seeded_regressor(self, weight: float) -> Any:
         regressor = self.regressor
         if regressor is None:
-            leaf = min(_LEAF_ROWS / weight, 0.5)
+            leaf = np.clip(_LEAF_ROWS / weight, 1 / _MAX_LEAVES, 0.5)
             regressor = ExtraTreesRegressor(min_weight_fraction_leaf=leaf, n_jobs=thread_count(self.n_jobs))
         if isinstance(regressor, type) or not hasattr(regressor, "__sklearn_tags__") or not is_regressor(regressor):
             raise TypeError(f"regressor must be a scikit-learn regressor, such as MLPRegressor(), not {regressor!r}")

@@ -24,7 +24,9 @@ class Nearest:
         self._columns = np.vstack([-2 * points.T, np.einsum("pc,pc->p", points, points)])
         # One point beyond the last shows whether there is a tie.
         self._first_try = math.ceil(self._count / weights.mean()) + 1
-        self.block_rows = int(np.clip(_MAX_CELLS // self._first_try, 1, 1024))
+        # A block takes a fraction of a second, so that Ctrl-C is quick.
+        work = max(self._first_try, len(points) // 16 if self._tree is None else 0)
+        self.block_rows = int(np.clip(_MAX_CELLS // work, 1, 1024))
 
     def shares(self, queries: Floats, tried: int | None = None) -> Any:
         """Each point's share of the nearest `count` of weight, as a sparse matrix of (queries, points)."""
@@ -56,7 +58,7 @@ class Nearest:
         if self._tree is not None:
             distances, found = (part.reshape(-1, count) for part in self._tree.query(queries, count))
         else:
-            size = max(_MAX_CELLS // len(self.points), 32)
+            size = max(_MAX_CELLS // len(self.points), 16)
             parts = [self._scan(queries[start : start + size], count) for start in range(0, len(queries), size)]
             distances, found = map(np.concatenate, zip(*parts, strict=True))
         if not np.isfinite(distances).all():

@@ -56,7 +56,8 @@ class TaskNeighbors(AveragingEstimator):
         self.n_neighbors_, self.rows_ = whole_number("n_neighbors", wanted, low=1), rows
         self.design_, features = Design.learn(table, rows)
         points, self.point_of_row_ = _distinct_rows(features)
-        self.nearest_ = Nearest(points, np.bincount(self.point_of_row_, rows.weights), self.n_neighbors_)
+        weights = np.bincount(self.point_of_row_, rows.weights).astype(np.float64)
+        self.nearest_ = Nearest(points, weights, self.n_neighbors_)
 
         def pilot_for(picked: Integers) -> Pilot:
             with one_blas_thread():

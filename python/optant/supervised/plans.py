@@ -140,11 +140,11 @@ class PlanCost:
         names = tuple(table if self.columns is None else self.columns)
         for name in names:
             if name not in table:
-                raise ValueError(f"X has no column {name!r}. {on_offer(name, map(str, table))}")
+                raise ValueError(f"X has no column {name!r}. {on_offer(str(name), map(str, table))}")
         return names if isinstance(x, dict) else None, [table[name] for name in names]
 
     def _optimise(self, key: Any, names: tuple[Any, ...] | None, context: tuple[Any, ...]) -> Any:
-        forecast = key.item() if isinstance(key, np.number | np.str_ | np.bool_) else key
+        forecast: Any = key.item() if isinstance(key, np.number | np.str_ | np.bool_) else key
         if isinstance(self.step, numbers.Integral):
             forecast = int(forecast) * int(self.step)
         elif self.step is not None:
@@ -165,7 +165,7 @@ class PlanCost:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        settings = {"step": self.step, "columns": self.columns, "vectorised": self.vectorised}
+        settings: dict[str, Any] = {"step": self.step, "columns": self.columns, "vectorised": self.vectorised}
         return functools.partial(type(self), **settings), (self._optimiser.function, self._cost.function)
 
 
