@@ -16,7 +16,7 @@ class Booster {
   Booster(const Parabolas& data, const Boosting& settings, std::span<double> steps, Team& team)
       : settings_(settings),
         team_(team),
-        rule_(settings.min_leaf_weight, settings.ridge),
+        rule_(settings.min_leaf_weight, settings.ridge, std::reduce(data.weights.begin(), data.weights.end())),
         stride_(settings.features_per_tree * settings.slots),
         features_(data.columns.rows),
         blocks_(block_count(steps.size())) {
@@ -35,7 +35,6 @@ class Booster {
     ByPlace<double> values{};
     for (int depth = 0; !level_.empty(); ++depth) {
       std::vector<Open> children;
-      branches_.clear();
       for (std::size_t at = 0; at < level_.size(); ++at) {
         const auto [place, node, sums, parent] = level_[at];
         if (const auto found = depth < settings_.depth ? search(at) : std::nullopt) {
@@ -48,24 +47,19 @@ class Booster {
         } else {
           trees.nodes[root + node] = Node::leaf(leaves++);
           values[place] =
-              settings_.learning_rate * std::clamp(rule_.step(sums), -settings_.max_step, settings_.max_step);
+              settings_.learning_rate * std::clamp<double>(rule_.step(sums), -settings_.max_step, settings_.max_step);
           trees.values.push_back(values[place]);
         }
       }
-      if (children.empty()) break;
       level_ = std::move(children);
-      if (depth + 1 < settings_.depth) {
-        sum_children();
-      } else {
-        last_branches_ = branches_;
-      }
+      if (!level_.empty() && depth + 1 < settings_.depth) sum_children();
     }
     trees.node_counts.push_back(static_cast<std::int64_t>(trees.nodes.size() - root));
     for_blocks([&](BoostBlock& block, std::size_t) {
-      block.descend(last_branches_);
+      block.descend(branches_);
       block.finish_tree(values);
     });
-    last_branches_.clear();
+    branches_.clear();
   }
 
  private:
@@ -82,15 +76,22 @@ class Booster {
     team_.for_each_by_share(blocks_.size(), [&](std::size_t block, int) { work(*blocks_[block], block); });
   }
 
-  std::span<const std::uint32_t> drawn() const { return {features_.data(), settings_.features_per_tree}; }
+  std::span<const std::uint32_t> drawn() const { return {&features_[first_drawn_], settings_.features_per_tree}; }
+
+  // Trees deal the features out among themselves, so that a run of bad luck cannot hide the one that matters.
+  void draw_features(std::size_t number, std::uint64_t state) {
+    const std::size_t total = features_.size(), hand = settings_.features_per_tree;
+    const std::size_t turn = number % ((total + hand - 1) / hand);
+    for (std::size_t next = 0; turn == 0 && hand < total && next < total; ++next)
+      std::swap(features_[next], features_[next + random::split_mix(state) % (total - next)]);
+    first_drawn_ = std::min(turn * hand, total - hand);
+  }
 
   void start(std::uint64_t number) {
     const auto state_of = [&](std::uint64_t stream) {
       return random::philox<std::uint64_t>(settings_.key, {settings_.round, number, stream, 0}).first;
     };
-    std::uint64_t state = state_of(0);
-    for (std::size_t next = 0; next < drawn().size() && drawn().size() < features_.size(); ++next)
-      std::swap(features_[next], features_[next + random::split_mix(state) % (features_.size() - next)]);
+    draw_features(number, state_of(0));
     ByPlace<std::int64_t> offsets{};
     for_blocks([&](BoostBlock& block, std::size_t at) {
       block.start_tree(state_of(at + 1), settings_.subsample);
@@ -114,6 +115,7 @@ class Booster {
       block.descend(branches_);
       block.accumulate(offsets, pairs * stride_, drawn(), settings_.slots, Pacer(team_));
     });
+    branches_.clear();
     std::swap(histograms_, parents_);
     histograms_.resize(level_.size() * stride_);
     for (std::size_t pair = 0; pair < pairs; ++pair) {
@@ -135,6 +137,7 @@ class Booster {
   std::optional<NewtonSplit> search(std::size_t at) const {
     std::optional<NewtonSplit> best;
     if (level_[at].sums[weight_sum] < 2 * settings_.min_leaf_weight) return best;
+    team_.checkpoint();
     const Sums* histogram = &histograms_[at * stride_];
     for (const std::uint32_t feature : drawn()) {
       rule_.improve(best, {histogram, settings_.slots}, level_[at].sums, feature);
@@ -148,9 +151,10 @@ class Booster {
   NewtonRule rule_;
   std::size_t stride_;  // the slots of one node
   std::vector<std::uint32_t> features_;
+  std::size_t first_drawn_ = 0;
   std::vector<std::optional<BoostBlock>> blocks_;
   std::vector<Open> level_;
-  std::vector<Branch> branches_, last_branches_;
+  std::vector<Branch> branches_;  // those that the rows have yet to follow
   std::vector<Sums> histograms_, parents_;
 };
 

@@ -1,4 +1,5 @@
 // Shallow trees, grown one after another, that lower the sum over rows of slope * step + curvature * step^2 / 2.
+// The curvatures should average about 1.
 #pragma once
 
 #include <vector>
@@ -26,7 +27,7 @@ struct Boosting {
   std::size_t features_per_tree;
   double subsample;
   double min_leaf_weight;
-  double ridge;     // added to each leaf's curvature
+  double ridge;     // a leaf of weight w takes the share w / (w + ridge) of its step
   double max_step;  // of a leaf, before the learning rate
   double learning_rate;
   random::Key key;

@@ -21,10 +21,13 @@ struct NewtonSplit {
 
 class NewtonRule {
  public:
-  NewtonRule(double min_leaf_weight, double ridge)
-      : min_leaf_weight_(static_cast<float>(min_leaf_weight)), ridge_(static_cast<float>(ridge)) {}
+  // Rounding could leave a light leaf without curvature, so it counts for at least a millionth of the `total_weight`.
+  NewtonRule(double min_leaf_weight, double ridge, double total_weight)
+      : min_leaf_weight_(static_cast<float>(min_leaf_weight)),
+        ridge_(static_cast<float>(ridge)),
+        min_curvature_(static_cast<float>(1e-6 * total_weight)) {}
 
-  double step(const Sums& sums) const { return -sums[slope_sum] / (sums[curvature_sum] + ridge_); }
+  float step(const Sums& sums) const { return steps(sums, sums)[0]; }
 
   // The last slot of the histogram holds the missing values.
   void improve(std::optional<NewtonSplit>& best, std::span<const Sums> histogram, const Sums& total,
@@ -43,11 +46,22 @@ class NewtonRule {
     return slot[weight_sum] > std::min(1e-5f * total[weight_sum], 1e-2f);
   }
 
+  // Those of two leaves, in the first two lanes.
+  Sums steps(const Sums& left, const Sums& right) const {
+    const Sums slopes{left[slope_sum], right[slope_sum]}, weights{left[weight_sum], right[weight_sum]};
+    const Sums curvatures = simd::max(Sums{left[curvature_sum], right[curvature_sum]}, Sums{} + min_curvature_);
+    return -slopes * weights / (curvatures * (weights + ridge_));
+  }
+
+  float gain(const Sums& left, const Sums& right) const {
+    const Sums moves = steps(left, right);
+    return -moves[0] * left[slope_sum] - moves[1] * right[slope_sum];
+  }
+
   void scan(std::optional<NewtonSplit>& best, std::span<const Sums> histogram, const Sums& total, std::uint32_t feature,
             MissingSide side) const {
     const int slots = static_cast<int>(histogram.size()) - 1;
-    const float unsplit = total[slope_sum] * total[slope_sum] / (total[curvature_sum] + ridge_);
-    float record = (best ? static_cast<float>(best->split.gain) : unsplit) * tie;
+    float record = (best ? static_cast<float>(best->split.gain) : gain(total, total) / 2) * tie;
     Sums left = side == MissingSide::left ? histogram.back() : Sums{}, best_left{};
     int last = -1;
     for (int slot = 0; slot < slots; ++slot) {
@@ -55,10 +69,8 @@ class NewtonRule {
       const Sums right = total - left;
       if (left[weight_sum] < min_leaf_weight_) continue;
       if (right[weight_sum] < min_leaf_weight_) break;
-      const Sums sides{left[slope_sum], right[slope_sum]};
-      const Sums gains = sides * sides / (Sums{left[curvature_sum], right[curvature_sum], 1, 1} + ridge_);
-      if (gains[0] + gains[1] > record) {
-        record = (gains[0] + gains[1]) * tie;
+      if (const float gained = gain(left, right); gained > record) {
+        record = gained * tie;
         best_left = left;
         last = slot;
       }
@@ -74,6 +86,7 @@ class NewtonRule {
 
   float min_leaf_weight_;
   float ridge_;
+  float min_curvature_;
 };
 
 }  // namespace optant::trees

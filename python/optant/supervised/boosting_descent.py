@@ -1,20 +1,25 @@
 """Descending the user's loss without its derivative."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from optant.supervised.boosting_pilot import Pilot
-from optant.supervised.boosting_rounds import K, Parabolas, Rounds, TreeSum
-from optant.supervised.loss import ENDLESS, MAX_LOSS, Loss
-from optant.supervised.optima import Optima, first_least, weighted_quantiles
+from optant.supervised.boosting_rounds import Parabolas, Rounds
+from optant.supervised.loss import MAX_LOSS, Loss
 from optant.supervised.rows import Rows
-from optant.support.progress import Report
 from optant.support.threads import map_in_order
-from optant.support.types import Array, Floats, Integers
+from optant.support.types import Floats
 
-_BLOCK_ROWS = 16_384
+# The loss's temporary arrays stay in the cache.
+_BLOCK_ROWS = 8192
+# A probe to either side should raise the mean loss by this share of the regret. Wider ones blur the optimum, and
+# narrower ones see the kinks of too few rows.
+_RISE = 0.05
+_MAX_PROBES = 8
+# In widths of a probe.
+_MAX_STEP = 4
+_MAX_SLOPE = 1e6
+_TOLERANCE = 2e-4
 
 
 @dataclass(frozen=True)
@@ -26,93 +31,91 @@ class BoundedLoss:
     threads: int
 
     def __call__(self, decisions: Floats, rows: Rows) -> Floats:
-        """The last axis of `decisions` runs along the rows."""
-        if decisions.ndim == 2 and decisions.size <= _BLOCK_ROWS:
-            repeated = rows.take(np.tile(np.arange(len(rows)), len(decisions)))
-            return self(decisions.ravel(), repeated).reshape(decisions.shape)
+        """`decisions` and the losses are (tries, rows)."""
         losses = np.empty(decisions.shape)
 
         def fill(start: int) -> None:
             block = slice(start, start + _BLOCK_ROWS)
-            part = rows if len(rows) <= _BLOCK_ROWS else rows.take(block)
-            for tried, to in zip(np.atleast_2d(decisions[..., block]), np.atleast_2d(losses[..., block]), strict=True):
-                np.minimum(self.loss(tried.clip(*self.bounds), part), MAX_LOSS, out=to)
+            part = rows.take(block)
+            for tried, to in zip(decisions[:, block].clip(*self.bounds), losses[:, block], strict=True):
+                np.minimum(self.loss(tried, part), MAX_LOSS, out=to)
 
-        list(map_in_order(fill, range(0, len(rows), _BLOCK_ROWS), self.threads if len(rows) > 2 * _BLOCK_ROWS else 1))
+        threads = self.threads if decisions.size > 16 * _BLOCK_ROWS else 1
+        list(map_in_order(fill, range(0, len(rows), _BLOCK_ROWS), threads))
         return losses
 
 
 @dataclass(frozen=True)
-class Formula:
-    """decision = intercept + slope * forecast + spread ** power * (shift + the sum of the trees)."""
+class Line:
+    """The decisions base + unit * position of some rows."""
 
-    intercept: float
-    slope: float
-    power: float
-    shift: float
+    loss: BoundedLoss
+    rows: Rows
+    base: Floats
+    unit: Floats
 
-    def __call__(self, forecast: Floats, spread: Floats, total: Floats | float) -> Floats:
-        return self.intercept + self.slope * forecast + spread**self.power * (self.shift + total)
+    def head(self, count: int) -> "Line":
+        return Line(self.loss, self.rows.take(slice(count)), self.base[:count], self.unit[:count])
 
+    def losses(self, position: Floats | float, shifts: Floats) -> Floats:
+        """As (shifts, rows). They are per unit, so that a kiosk has as much say as a supermarket.
 
-def best_shift(losses_at: Callable[[Floats], Floats], weights: Floats, points: Floats, zooms: int, count: int) -> tuple[float, Floats]:
-    """The best of `points`, and then of finer ones around it, with each row's loss there."""
-    for _ in range(zooms + 1):
-        losses = losses_at(points[:, None])
-        best = int(first_least(np.einsum("pr,r->p", losses - losses.min(axis=0), weights)))
-        shift, around = points[best], points[max(best - 1, 0) : best + 2]
-        points = np.interp(np.linspace(0, len(around) - 1, count), np.arange(len(around)), around)
-    return float(shift), losses[best]
+        The unit depends on the features alone, so this moves no row's best decision.
+        """
+        losses = self.loss(self.base + self.unit * (position + shifts[:, None]), self.rows)
+        losses /= self.unit
+        return losses
 
+    def best_shift(self, position: Floats | float, shifts: Floats, halvings: int) -> float:
+        """The best of the rising `shifts`, or of finer ones around it. Among ties, the smallest."""
+        losses = self.losses(position, shifts)
+        least = losses.min(axis=0)
 
-def choose_start(loss: BoundedLoss, sample: Rows, optima: Optima, y: Floats, forecast: Floats, spread: Floats) -> tuple[Formula, Floats]:
-    """The better of a constant and a line through the forecast, since a decision need not follow y or have its units."""
-    weights, own = sample.weights, optima.decisions
-    formulas = [Formula(0, 0, 0, 0)]
-    if np.ptp(y) > 0:
-        precision = weights / spread**2
-        y_mean, own_mean = (np.average(part, weights=precision) for part in (y, own))
-        slope = float(np.sum(precision * (y - y_mean) * (own - own_mean)) / np.sum(precision * (y - y_mean) ** 2))
-        formulas.append(Formula(float(own_mean - slope * y_mean), slope, 1, 0))
-    results = []
-    for formula in formulas:
-        base, unit = formula(forecast, spread, 0), spread**formula.power
-        points = weighted_quantiles((own - base) / unit, weights, 16)
-        if not formula.power:
-            points = np.union1d(points, optima.grid[max(optima.centre - 1, 0) : optima.centre + 2])
-        shift, losses = best_shift(lambda t, base=base, unit=unit: loss(base + unit * t, sample), weights, points, 2, 7)
-        results.append((replace(formula, shift=shift), losses))
-    return results[-1] if (results[-1][1] - results[0][1]) @ weights < 0 else results[0]
+        def summed(losses: Floats) -> Floats:
+            return np.asarray(np.einsum("sr,r->s", losses - least, self.rows.weights))
+
+        totals = dict(zip(shifts.tolist(), summed(losses).tolist(), strict=True))
+        while True:
+            tried = sorted(totals)
+            best = min(sorted(tried, key=abs), key=totals.__getitem__)
+            if not halvings:
+                return float(best)
+            at, halvings = tried.index(best), halvings - 1
+            finer = np.array([best + tried[max(at - 1, 0)], best + tried[min(at + 1, len(tried) - 1)]]) / 2
+            totals.update(zip(finer.tolist(), summed(self.losses(position, finer)).tolist(), strict=True))
 
 
 class Descent:
-    """Each row's parabola passes through its loss at the current decision and a little to either side."""
+    """Each row's parabola passes through its loss at the current decision, and at `width` to either side of it.
 
-    def __init__(self, loss: BoundedLoss, rounds: Rounds, base: Floats, unit: Floats, emphasis: Floats, regret: float, width: float) -> None:
-        self._loss, self._rounds, self._base, self._unit, self._emphasis = loss, rounds, base, unit, emphasis
-        self._taught = rounds.rows.take(slice(rounds.taught))
+    `regret` is how much more a typical row loses than at its own best decision.
+    """
+
+    def __init__(self, line: Line, rounds: Rounds, regret: float, width: float) -> None:
+        self._line, self._taught, self._rounds = line, line.head(rounds.taught), rounds
         self._regret, self.width = regret, width
 
     def losses(self, position: Floats) -> Floats:
-        return self._loss(self._base + self._unit * position, self._rounds.rows) * self._emphasis
+        losses: Floats = self._line.losses(position, np.zeros(1))[0]
+        return losses
 
-    def parabolas(self, position: Floats, losses: Floats) -> Parabolas | None:
-        count, wanted = len(position), K.get("rise", 0.05) * self._regret
-        unit = self._unit[:count]
-        decisions = self._base[:count] + unit * position
-        for _ in range(12):
+    def parabolas(self, position: Floats, losses: Floats) -> Parabolas:
+        wanted = 2 * _RISE * self._regret
+        for _ in range(_MAX_PROBES):
             width = self.width
-            sides = self._loss(decisions + np.array([[-width], [width]]) * unit, self._taught)
-            sides *= self._emphasis[:count]
-            sides -= losses
-            bends = sides[0] + sides[1]
-            rise = self._rounds.mean(bends) / 2
-            change = np.sqrt(wanted / max(rise, wanted / 16))
-            self.width *= max(change, 1 / 4)
+            before, after = self._taught.losses(position, np.array([-width, width])) - losses
+            # A rare, huge penalty must not set the width for all.
+            bends = np.clip(before + after, -1000 * wanted, 1000 * wanted)
+            bend = self._rounds.mean(bends)
+            change = np.sqrt(wanted / np.clip(bend, wanted / 16, wanted * 16))
+            self.width *= change
             if 1 / 2 < change < 2:
                 break
-        mix = K.get("mix", 0.5)
-        np.maximum(bends, 0, out=bends)
-        bend = 2 * max(rise, wanted / 4)
-        curvatures = (1 - mix) + bends * (mix / (self._rounds.mean(bends) or 1))
-        return Parabolas((sides[1] - sides[0]) / (2 * bend), curvatures, width, K.get("step", 4))
+        # Most rows of a kinked loss are straight, and some of a non-convex one bend down, so all share half the mean.
+        upward = np.maximum(bends, 0)
+        curvatures = 0.5 + upward * (0.5 / (self._rounds.mean(upward) or 1))
+        slopes = np.clip((after - before) / (2 * max(bend, wanted / 4)), -_MAX_SLOPE, _MAX_SLOPE)
+        return Parabolas(slopes, curvatures, width, _MAX_STEP)
+
+    def negligible(self, losses: Floats) -> float:
+        return _TOLERANCE * self._regret
