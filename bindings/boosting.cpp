@@ -22,8 +22,8 @@ py::tuple grow(const Array<Code>& columns, Doubles slopes, Doubles curvatures, D
           "the depth or the number of slots is impossible");
   require(subsample > 0 && subsample <= 1 && max_step > 0 && ridge > 0, "a setting is out of range");
   const Parabolas data{{columns.data(), features, rows}, view(slopes), view(curvatures), view(weights)};
-  const Boosting settings{count, depth,    slots,         features_per_tree, subsample, min_leaf_weight,
-                          ridge, max_step, learning_rate, key,               round};
+  const Boosting settings{count,         depth, slots, features_per_tree, subsample, min_leaf_weight, ridge, max_step,
+                          learning_rate, key,   round};
   Array<double> steps(rows);
   const std::span out(steps.mutable_data(), rows);
   const auto grown = run_released(threads, py::none(), [&](Team& team) { return boost(data, settings, out, team); });

@@ -80,7 +80,9 @@ def test_shops_that_are_often_closed_keep_their_scale(rng, pinball):
 def test_an_offset_in_the_loss_changes_nothing(rng, pinball):
     X = rng.random((2000, 2))
     y = rng.normal(5 * X[:, 0])
-    plain, raised = (boosted(loss).fit(X, y).predict(X) for loss in (pinball, lambda decision, y: 1e6 + pinball(decision, y)))
+    plain, raised = (
+        boosted(loss).fit(X, y).predict(X) for loss in (pinball, lambda decision, y: 1e6 + pinball(decision, y))
+    )
     assert error(raised, plain) < 0.05
 
 
@@ -107,7 +109,12 @@ def test_a_price_stays_just_below_its_cliff(rng):
 
 
 @pytest.mark.parametrize(
-    "loss", [Pinball(0.2), lambda decision, y: np.exp(decision - y) - decision, lambda decision, y: -decision * (decision <= y)]
+    "loss",
+    [
+        Pinball(0.2),
+        lambda decision, y: np.exp(decision - y) - decision,
+        lambda decision, y: -decision * (decision <= y),
+    ],
 )
 def test_depth_zero_is_the_best_constant(rng, loss):
     X, y = rng.random((500, 1)), rng.gamma(3, size=500)

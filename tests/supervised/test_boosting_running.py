@@ -78,7 +78,11 @@ def test_a_saved_or_pickled_model_decides_alike(rng, tmp_path):
     op.save(model, tmp_path / "model.optant")
     for copy in (op.load(tmp_path / "model.optant"), pickle.loads(pickle.dumps(model))):
         assert np.array_equal(copy.predict(X), model.predict(X))
-        assert (copy.seed_, copy.n_estimators_, copy.score(X, y)) == (model.seed_, model.n_estimators_, model.score(X, y))
+        assert (copy.seed_, copy.n_estimators_, copy.score(X, y)) == (
+            model.seed_,
+            model.n_estimators_,
+            model.score(X, y),
+        )
 
 
 @pytest.mark.parametrize(

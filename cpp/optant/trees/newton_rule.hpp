@@ -79,9 +79,10 @@ class NewtonRule {
     int next = last + 1;
     while (next < slots && !holds_rows(histogram[next], total)) ++next;
     const Sums right = total - best_left;
-    best = {{feature, side, last, next < slots ? next : missing, record / tie, best_left[weight_sum], right[weight_sum]},
-            best_left,
-            right};
+    best = {
+        {feature, side, last, next < slots ? next : missing, record / tie, best_left[weight_sum], right[weight_sum]},
+        best_left,
+        right};
   }
 
   float min_leaf_weight_;

@@ -1,6 +1,6 @@
 """A boosted forecast of y and of its spread, which costs no evaluation of the loss and starts the descent.
 
-A kinked loss shows which side of the decision a row lies on and little else, so y itself teaches the broad shape sooner.
+A kinked loss shows little but the side of the decision that a row lies on, so y teaches the broad shape sooner.
 """
 
 from dataclasses import dataclass, replace
@@ -65,11 +65,15 @@ class PilotTraining:
     def fit(self, rounds: Rounds, report: Report) -> tuple[Pilot, Floats, Floats]:
         """The pilot, and each row's forecast and spread, as they would be for a row that it had not seen."""
         y, limit = self.y / self._magnitude, np.log(_MAX_TRUST)
-        objective = _Forecast(rounds, y, np.clip(self._log_spread - rounds.mean(self._log_spread), -limit, limit), _TOLERANCE)
+        objective = _Forecast(
+            rounds, y, np.clip(self._log_spread - rounds.mean(self._log_spread), -limit, limit), _TOLERANCE
+        )
         start = np.full(len(y), objective.level)
         forecast, forecasts = rounds.descend("forecast", objective, start, self._settings, part_of(report, 0, 0.9))
         errors = y - forecast
-        log_spread, spreads = self._spread(rounds, "spread", np.abs(errors), self._log_spread, part_of(report, 0.9, 0.1))
+        log_spread, spreads = self._spread(
+            rounds, "spread", np.abs(errors), self._log_spread, part_of(report, 0.9, 0.1)
+        )
         spread = np.exp(log_spread)
         # The training rows lie too near their forecasts, which would leave too small a margin for new rows.
         relative = np.abs(errors) / spread
@@ -91,7 +95,9 @@ class PilotTraining:
         errors = np.abs(y - rounds.mean(y))
         self._log_spread, self._spreads = self._spread(rounds, "rough spread", errors, flat, part_of(report, 0.7, 0.3))
 
-    def _spread(self, rounds: Rounds, name: str, errors: Floats, start: Floats, report: Report) -> tuple[Floats, TreeSum]:
+    def _spread(
+        self, rounds: Rounds, name: str, errors: Floats, start: Floats, report: Report
+    ) -> tuple[Floats, TreeSum]:
         spread = np.exp(start)
         # Without a floor, the spread of rows that are forecast exactly would shrink for ever.
         sizes = errors / (rounds.mean(errors / spread) or 1) + 0.02 * spread

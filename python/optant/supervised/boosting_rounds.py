@@ -139,7 +139,9 @@ class Rounds:
         self._kept[name] = len(total)
         return best, total
 
-    def _grow(self, parabolas: Parabolas, count: int, settings: Settings, key: int, done: int) -> tuple[Floats, TreeSum]:
+    def _grow(
+        self, parabolas: Parabolas, count: int, settings: Settings, key: int, done: int
+    ) -> tuple[Floats, TreeSum]:
         steps, nodes, sizes, values = boosting.grow(
             self.columns,
             parabolas.slopes,

@@ -89,7 +89,9 @@ class Training:
             decisions = weighted_quantiles(self._optima.decisions, self._sample.weights, 16)
             losses = self._loss.loss.tabulate(decisions, self._rows, settings.threads, report)
             # Held-out rows that helped to rank the categories would then approve of splits on that rank.
-            losses[self._taught :] = np.average(losses[: self._taught], axis=0, weights=self._rows.weights[: self._taught])
+            losses[self._taught :] = np.average(
+                losses[: self._taught], axis=0, weights=self._rows.weights[: self._taught]
+            )
         return Features.learn(table, self._rows, losses, settings.min_leaf_weight, settings.threads)
 
     def _start(self, y: Floats, forecast: Floats, spread: Floats) -> Formula:
