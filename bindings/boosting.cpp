@@ -18,7 +18,7 @@ py::tuple grow(const Array<Code>& columns, Doubles slopes, Doubles curvatures, D
           "each slope needs codes, a curvature and a weight");
   require(features_per_tree > 0 && features_per_tree <= features && 2 * features <= max_index,
           "a tree needs some of the features");
-  require(depth >= 0 && depth <= max_boosted_depth && std::has_single_bit(slots) && slots > 1 && slots <= code_count,
+  require(depth >= 0 && depth <= max_boosted_depth && std::has_single_bit(slots) && slots >= 4 && slots <= code_count,
           "the depth or the number of slots is impossible");
   require(subsample > 0 && subsample <= 1 && max_step > 0 && ridge > 0, "a setting is out of range");
   const Parabolas data{{columns.data(), features, rows}, view(slopes), view(curvatures), view(weights)};

@@ -23,7 +23,7 @@ struct Parabolas {
 struct Boosting {
   std::size_t trees;
   int depth;
-  std::size_t slots;  // a power of two; every code but `missing` is below slots - 1
+  std::size_t slots;  // a power of two, from 4; every code but `missing` is below slots - 1
   std::size_t features_per_tree;
   double subsample;
   double min_leaf_weight;

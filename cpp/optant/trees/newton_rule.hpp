@@ -27,9 +27,9 @@ class NewtonRule {
         ridge_(static_cast<float>(ridge)),
         min_curvature_(static_cast<float>(1e-6 * total_weight)) {}
 
-  float step(const Sums& sums) const { return steps(sums, sums)[0]; }
+  float step(const Sums& sums) const { return steps(across(sums, sums, sums, sums))[0]; }
 
-  // The last slot of the histogram holds the missing values.
+  // The last slot of the histogram holds the missing values, and its size is a multiple of 4.
   void improve(std::optional<NewtonSplit>& best, std::span<const Sums> histogram, const Sums& total,
                std::uint32_t feature) const {
     const bool has_missing = holds_rows(histogram.back(), total);
@@ -46,33 +46,46 @@ class NewtonRule {
     return slot[weight_sum] > std::min(1e-5f * total[weight_sum], 1e-2f);
   }
 
-  // Those of two leaves, in the first two lanes.
-  Sums steps(const Sums& left, const Sums& right) const {
-    const Sums slopes{left[slope_sum], right[slope_sum]}, weights{left[weight_sum], right[weight_sum]};
-    const Sums curvatures = simd::max(Sums{left[curvature_sum], right[curvature_sum]}, Sums{} + min_curvature_);
-    return -slopes * weights / (curvatures * (weights + ridge_));
+  // Four leaves, one to a lane.
+  struct Leaves {
+    Sums slopes;
+    Sums curvatures;
+    Sums weights;
+  };
+
+  static Leaves across(const Sums& a, const Sums& b, const Sums& c, const Sums& d) {
+    const auto lane = [&](SumLane at) { return Sums{a[at], b[at], c[at], d[at]}; };
+    return {lane(slope_sum), lane(curvature_sum), lane(weight_sum)};
   }
 
-  float gain(const Sums& left, const Sums& right) const {
-    const Sums moves = steps(left, right);
-    return -moves[0] * left[slope_sum] - moves[1] * right[slope_sum];
+  Sums steps(const Leaves& leaves) const {
+    const Sums curvatures = simd::max(leaves.curvatures, Sums{} + min_curvature_);
+    return -leaves.slopes * leaves.weights / (curvatures * (leaves.weights + ridge_));
   }
+
+  Sums gains(const Leaves& leaves) const { return -steps(leaves) * leaves.slopes; }
 
   void scan(std::optional<NewtonSplit>& best, std::span<const Sums> histogram, const Sums& total, std::uint32_t feature,
             MissingSide side) const {
     const int slots = static_cast<int>(histogram.size()) - 1;
-    float record = (best ? static_cast<float>(best->split.gain) : gain(total, total) / 2) * tie;
-    Sums left = side == MissingSide::left ? histogram.back() : Sums{}, best_left{};
+    const Leaves all = across(total, total, total, total);
+    float record = (best ? static_cast<float>(best->split.gain) : gains(all)[0]) * tie;
+    Sums sum = side == MissingSide::left ? histogram.back() : Sums{}, best_left{};
     int last = -1;
-    for (int slot = 0; slot < slots; ++slot) {
-      left += histogram[slot];
-      const Sums right = total - left;
-      if (left[weight_sum] < min_leaf_weight_) continue;
-      if (right[weight_sum] < min_leaf_weight_) break;
-      if (const float gained = gain(left, right); gained > record) {
-        record = gained * tie;
-        best_left = left;
-        last = slot;
+    for (int first = 0; first < slots && total[weight_sum] - sum[weight_sum] >= min_leaf_weight_; first += 4) {
+      const Sums a = sum + histogram[first], b = a + histogram[first + 1], c = b + histogram[first + 2];
+      sum = c + histogram[first + 3];
+      const Leaves left = across(a, b, c, sum);
+      const Leaves right{all.slopes - left.slopes, all.curvatures - left.curvatures, all.weights - left.weights};
+      const Sums gained = gains(left) + gains(right);
+      const auto better = (gained > record) & (simd::min(left.weights, right.weights) >= min_leaf_weight_);
+      const auto halves = simd::bit_cast<simd::Words<2>>(better);
+      if ((halves[0] | halves[1]) == 0) continue;
+      for (int lane = 0; lane < std::min(4, slots - first); ++lane) {
+        if (!better[lane] || gained[lane] <= record) continue;
+        record = gained[lane] * tie;
+        best_left = Sums{left.slopes[lane], left.curvatures[lane], left.weights[lane]};
+        last = first + lane;
       }
     }
     if (last < 0) return;
