@@ -1,13 +1,16 @@
-"""TaskForest beside quantile-forest, with the same trees: 100 of them, on half the rows and a third of the features."""
+"""TaskForest beside other forests, with the same trees: 100 of them, on half the rows and a third of the features."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
+from econml.policy import PolicyForest
 from quantile_forest import RandomForestQuantileRegressor
+from sklearn.ensemble import RandomForestRegressor
 
-from benchmarks.timing import race, report
+from benchmarks.timing import peak_megabytes, race, report
 from optant.supervised import TaskForest
 
 TEST_ROWS = 20_000
@@ -35,14 +38,21 @@ class Workload:
         shape = {"n_estimators": 100, "max_samples": 0.5, "max_features": round(self.X.shape[1] / 3)}
         return shape | {"min_samples_leaf": self.leaf, "random_state": 0, "n_jobs": n_jobs}
 
-    def fit(self, n_jobs=1):
+    def fit(self, n_jobs=1, **options):
         X, y, z = self.part(slice(-TEST_ROWS))
-        return TaskForest(self.loss, bounds=self.bounds, **self.settings(n_jobs)).fit(X, y, z=z)
+        return TaskForest(self.loss, bounds=self.bounds, **self.settings(n_jobs), **options).fit(X, y, z=z)
 
     def fit_rival(self):
         X, y, _ = self.part(slice(-TEST_ROWS))
         rival = RandomForestQuantileRegressor(default_quantiles=self.quantile, max_samples_leaf=None, **self.settings())
         return rival.fit(X, y.reshape(len(y), -1).mean(axis=1))
+
+    def fit_policy_forest(self):
+        """The forest, which learns from a table of rewards, and the 32 decisions of that table."""
+        X, y, z = self.part(slice(-TEST_ROWS))
+        decisions = np.quantile(y, np.linspace(0.002, 0.998, 32))
+        losses = np.column_stack([self.loss(np.full(len(y), one), *((y, z) if z else (y,))) for one in decisions])
+        return PolicyForest(honest=False, max_depth=None, **self.settings()).fit(X, -losses), decisions
 
 
 def pinball(decision, y):
@@ -92,6 +102,34 @@ def beside_rival(workload, rival_rounds):
     report(f"{workload.name}, predict", ours, rival, "quantile-forest")
 
 
+def beside_econml(workload):
+    X = workload.X[-TEST_ROWS:]
+    (rival,) = race(workload.fit_policy_forest, rounds=1)
+    forest, decisions = rival.answer
+    rival_loss = workload.test_loss(decisions[forest.predict_value(X).argmax(axis=1)])
+    for pilot in (None, "auto"):
+        (ours,) = race(partial(workload.fit, pilot=pilot), rounds=3)
+        loss = workload.test_loss(ours.answer.predict(X))
+        assert loss < 1.02 * rival_loss, "speed counts only with decisions as good"
+        report(f"{workload.name}, pilot={pilot}", ours, rival, "econml", f"test loss {loss:.4f} against {rival_loss:.4f}")
+
+
+def one_row(workload):
+    X, y, _ = workload.part(slice(-TEST_ROWS))
+    for kind, table in (("an array", X), ("a DataFrame", pd.DataFrame(X).add_prefix("x"))):
+        models = TaskForest(workload.loss, **workload.settings()), RandomForestRegressor(**workload.settings())
+        ours, rival = race(*(partial(model.fit(table, y).predict, table[:1]) for model in models), rounds=200)
+        assert 0 < ours.answer - rival.answer < y.std() * 2, "a high quantile lies a little above the mean"
+        report(f"one row of {kind}, predict", ours, rival, "scikit-learn")
+
+
+def at_scale():
+    small, large = race(friedman(100_000).fit, friedman(1_000_000).fit, rounds=2)
+    _, peak = peak_megabytes("from benchmarks.trees import friedman", "friedman(1_000_000).fit()")
+    note = f"{large.seconds / small.seconds:.1f} times as long; the process peaks at {peak:,.0f} MB"
+    report("pinball 1,000,000 x 20, fit", large, small, "a tenth of the rows", note)
+
+
 def on_two_threads(workload):
     two, one = race(partial(workload.fit, 2), workload.fit, rounds=3)
     report(f"{workload.name}, fit", two, one, "one thread")
@@ -105,5 +143,9 @@ if __name__ == "__main__":
     beside_rival(nomination(40_000), rival_rounds=1)
     beside_rival(friedman(1_000), rival_rounds=3)
     beside_rival(friedman(5_000, features=200), rival_rounds=1)
+    beside_econml(friedman(100_000))
+    beside_econml(nomination(40_000))
+    one_row(friedman(10_000))
+    at_scale()
     on_two_threads(friedman(100_000))
     on_two_threads(nomination(200_000))

@@ -7,6 +7,7 @@
 
 #include "optant/support/generator.hpp"
 #include "optant/trees/loss_rule.hpp"
+#include "optant/trees/scratch.hpp"
 #include "optant/trees/variance_rule.hpp"
 
 namespace optant::trees {
@@ -43,15 +44,15 @@ class Grower {
       : data_(data),
         growth_(growth),
         stride_(Record::chunks_for(data.codes.columns)),
-        chunks_(2 * growth.member_count() * stride_),
+        chunks_(scratch<Chunk>(2 * growth.member_count() * stride_)),
         features_(data.codes.columns),
         pacer_(team),
         variance_rule_(growth.min_leaf_weight) {
-    if (data.losses) loss_rule_.emplace(*data.losses, data.weights, growth.min_leaf_weight);
+    if (data.losses) loss_rule_.emplace(*data.losses, data.weights, growth.min_leaf_weight, pacer_);
   }
 
   // Calls placed(count) as rows reach their leaves.
-  template <class Placed>
+  template <int W, class Placed>
   OPTANT_INLINE Tree grow(std::size_t number, std::span<std::uint32_t> members, Placed placed) {
     std::iota(features_.begin(), features_.end(), 0u);
     Stream stream(growth_.key, number, Stream::features);
@@ -61,7 +62,7 @@ class Grower {
     while (!stack.empty()) {
       const Pending at = stack.back();
       stack.pop_back();
-      if (const std::optional<Split> split = find_split(at, stream)) {
+      if (const std::optional<Split> split = find_split<W>(at, stream)) {
         const std::size_t child = tree.nodes.size();
         const Node node = split->node(child - at.node);
         const auto records = partition(at.records, node);
@@ -124,7 +125,7 @@ class Grower {
   }
 
   OPTANT_INLINE Pending pack(std::span<const std::uint32_t> sample, std::span<std::uint32_t> kept) {
-    Chunk* to = chunks_.data();
+    Chunk* to = chunks_.get();
     double weight = 0;
     for (const std::uint32_t row : sample) {
       Record::write(to, data_.responses[row], static_cast<float>(data_.weights[row]), row,
@@ -133,10 +134,11 @@ class Grower {
       to += stride_;
       pacer_.count(stride_);
     }
-    return {{chunks_.data(), to, sample.size(), stride_}, kept, weight, 0, 0};
+    return {{chunks_.get(), to, sample.size(), stride_}, kept, weight, 0, 0};
   }
 
   // If the features drawn allow no split, more are drawn.
+  template <int W>
   OPTANT_INLINE std::optional<Split> find_split(const Pending& at, Stream& stream) {
     if (at.depth >= growth_.max_depth || at.weight < 2 * growth_.min_leaf_weight) return std::nullopt;
     const std::size_t total = features_.size();
@@ -147,7 +149,7 @@ class Grower {
         std::swap(features_[next], features_[next + stream.below(total - next)]);
       const std::span<const std::uint32_t> drawn(&features_[first], end - first);
       if (loss_rule_) {
-        if (const auto split = loss_rule_->search(at.records, drawn, pacer_)) return split;
+        if (const auto split = loss_rule_->search<W>(at.records, drawn, pacer_)) return split;
       }
       if (const auto split = variance_rule_.search(at.records, slots, drawn, pacer_)) return split;
     }
@@ -157,7 +159,7 @@ class Grower {
   const TrainingSet& data_;
   const Growth& growth_;
   std::size_t stride_;
-  std::vector<Chunk> chunks_;
+  std::unique_ptr<Chunk[]> chunks_;
   std::vector<std::uint32_t> features_;
   Pacer pacer_;
   VarianceRule variance_rule_;
@@ -179,7 +181,7 @@ std::vector<Tree> grow_trees(const TrainingSet& data, const Growth& growth, Matr
                    static_cast<double>(members.rows * members.columns));
     };
     trees[number] = simd::dispatch([&]<int W>() OPTANT_KERNEL {
-      return growers[worker]->grow(number, {members[number], members.columns}, placed);
+      return growers[worker]->template grow<W>(number, {members[number], members.columns}, placed);
     });
   });
   return trees;

@@ -6,6 +6,7 @@
 
 #include "optant/support/simd.hpp"
 #include "optant/trees/loops.hpp"
+#include "optant/trees/scratch.hpp"
 
 namespace optant::trees {
 namespace {
@@ -59,16 +60,19 @@ OPTANT_INLINE Strip sum_strips(const Strip* strips, Members members, std::size_t
   return simd::load<Strip>(sums);
 }
 
-// Turns a curve whose strips are each measured from their own floor into one that is measured from the lowest.
-// Means within rounding of it tie, so that the order of the rows does not choose the decision.
-OPTANT_INLINE void join_strips(std::span<float> curve, std::span<const double> floors) {
-  const double least = least_of(floors), tied = least + 1e-14 * std::abs(least);
-  for (std::size_t strip = 0; strip < floors.size(); ++strip) {
-    const auto lift = static_cast<float>(floors[strip] - tied);
-    for (std::size_t at = strip * strip_width; at < std::min((strip + 1) * strip_width, curve.size()); ++at) {
-      curve[at] = simd::max(curve[at] + lift, 0.0f);
-    }
-  }
+OPTANT_INLINE void lift(std::span<float> curve, double by) {
+  for (float& value : curve) value = simd::max(value + static_cast<float>(by), 0.0f);
+}
+
+// Writes a strip from `first` on, so that the curve so far is measured from the lowest sum so far, its `floor`.
+// In the end, means within rounding of that tie, so that the order of the rows does not choose the decision.
+OPTANT_INLINE void append(std::span<float> curve, std::size_t first, const Strip& sums, double share, double& floor) {
+  const double least = least_of(sums.values);
+  if (first > 0 && least < floor) lift(curve.first(first), (floor - least) * share);
+  if (first == 0 || least < floor) floor = least;
+  for (std::size_t at = first; at < std::min(first + strip_width, curve.size()); ++at)
+    curve[at] = static_cast<float>((sums.values[at - first] - floor) * share);
+  if (first + strip_width >= curve.size()) lift(curve, -1e-14 * std::abs(floor * share));
 }
 
 }  // namespace
@@ -78,9 +82,8 @@ void fill_curves(Matrix<const double> losses, std::span<const double> weights, M
                  Team& team) {
   constexpr bool from_minimum = std::is_same_v<T, float>;
   const std::size_t count = (losses.columns + strip_width - 1) / strip_width;
-  const std::unique_ptr<Strip[]> strips(new Strip[losses.rows]);
-  const std::unique_ptr<double[]> shares(new double[curves.rows]),
-      floors(new double[from_minimum ? count * curves.rows : 0]);
+  const auto strips = scratch<Strip>(losses.rows);
+  const auto shares = scratch<double>(curves.rows), floors = scratch<double>(from_minimum ? curves.rows : 0);
   for_each_leaf(members, team, [&]<int W>(std::size_t leaf) OPTANT_KERNEL {
     double weight = 0;
     for (auto at = members.first_row[leaf]; at < members.first_row[leaf + 1]; ++at) weight += weights[members.rows[at]];
@@ -91,12 +94,10 @@ void fill_curves(Matrix<const double> losses, std::span<const double> weights, M
     cut_strip(losses, weights, first, strips.get(), team);
     for_each_leaf(members, team, [&]<int W>(std::size_t leaf) OPTANT_KERNEL {
       const Strip sums = sum_strips<W>(strips.get(), members, leaf);
-      const double floor = from_minimum ? least_of(sums.values) : 0.0, share = shares[leaf];
-      for (std::size_t at = 0; at < width; ++at)
-        curves[leaf][first + at] = static_cast<T>((sums.values[at] - floor) * share);
       if constexpr (from_minimum) {
-        floors[leaf * count + strip] = floor * share;
-        if (strip + 1 == count) join_strips({curves[leaf], curves.columns}, {&floors[leaf * count], count});
+        append({curves[leaf], curves.columns}, first, sums, shares[leaf], floors[leaf]);
+      } else {
+        for (std::size_t at = 0; at < width; ++at) curves[leaf][first + at] = sums.values[at] * shares[leaf];
       }
     });
     team.advance(1.0 / static_cast<double>(count));

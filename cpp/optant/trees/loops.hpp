@@ -26,6 +26,23 @@ class Pacer {
   std::size_t done_ = 0;
 };
 
+template <class T>
+OPTANT_INLINE void prefetch(const T* values, std::size_t count) {
+  for (std::size_t at = 0; at < count; at += 64 / sizeof(T)) __builtin_prefetch(values + at);
+  __builtin_prefetch(values + count - 1);
+}
+
+template <int W>
+OPTANT_INLINE double least_lane(const simd::Doubles<W>& lanes) {
+  if constexpr (W == 2) {
+    return simd::min(lanes[0], lanes[1]);
+  } else {
+    using Half = simd::Doubles<W / 2>;
+    const auto* values = reinterpret_cast<const char*>(&lanes);
+    return least_lane<W / 2>(simd::min(simd::load<Half>(values), simd::load<Half>(values + sizeof(Half))));
+  }
+}
+
 // Keeps four minima at once, since a single one would wait on itself.
 OPTANT_INLINE double least_of(std::span<const double> values) {
   using Pair = simd::Doubles<2>;

@@ -13,12 +13,6 @@ namespace {
 constexpr std::size_t abreast = 8;
 constexpr std::size_t leaves_ahead = 16;
 
-template <class T>
-OPTANT_INLINE void prefetch(const T* values, std::size_t count) {
-  for (std::size_t at = 0; at < count; at += 64 / sizeof(T)) __builtin_prefetch(values + at);
-  __builtin_prefetch(values + count - 1);
-}
-
 // Both columns of each feature (see Node), for a whole number of groups of rows.
 // A group's codes for one column lie together, which spares the descent a pointer for each row.
 std::vector<Code> spread_codes(Matrix<const Code> codes) {

@@ -77,14 +77,17 @@ def _bin_edges(column: Floats, weights: Floats | None) -> Floats:
     gaps = np.flatnonzero(values[:-1] < values[1:])
     if len(gaps) >= trees.EDGE_COUNT:
         total = cumulative[np.searchsorted(values, np.inf, side="right") - 1]
-        masses = np.diff(cumulative[gaps], prepend=0, append=total)
+        walls = np.concatenate([[0], cumulative[gaps], [total]])
+        masses = walls[1:] - walls[:-1]
         # A very common value, such as zero, fills one bin and leaves the others to the rest.
         share = total / trees.EDGE_COUNT
         if (heavy := masses > share).any():
             masses = np.minimum(masses, masses[~heavy].sum() / max(trees.EDGE_COUNT - heavy.sum(), 1))
         ends = np.cumsum(masses)
         picks = np.searchsorted(ends, ends[-1] * np.arange(1, trees.EDGE_COUNT) / trees.EDGE_COUNT)
-        gaps = gaps[np.unique(np.minimum(picks, len(gaps) - 1))]
+        chosen = np.zeros(len(gaps), dtype=bool)
+        chosen.put(picks, True, mode="clip")
+        gaps = gaps[chosen]
     below, above = values[gaps], values[gaps + 1]
     with np.errstate(invalid="ignore"):
         middle = below / 2 + above / 2

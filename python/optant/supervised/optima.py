@@ -96,13 +96,13 @@ def _widen(loss: Loss, rows: Rows, grid: Floats, table: Floats, span: float) -> 
 
 def _close_in(loss: Loss, rows: Rows, below: Array, best: Array, above: Array, least: Array) -> tuple[Floats, Floats]:
     """Halve each row's bracket around its best point so far. That needs no smoothness."""
+    places = np.arange(3 * len(rows)).reshape(3, -1)
     for _ in range(_HALVINGS):
         left, right = (below + best) / 2, (best + above) / 2
         left_loss, right_loss = loss(left, rows), loss(right, rows)
         go_left = (left_loss < least) & (left_loss <= right_loss)
         go_right = (right_loss < least) & ~go_left
-        below, best, above = np.where(
-            go_left, (below, left, best), np.where(go_right, (best, right, above), (left, best, right))
-        )
+        points = np.concatenate([below, left, best, right, above])
+        below, best, above = points.take(places + len(rows) * (1 + go_right - go_left))
         least = np.minimum(least, np.minimum(left_loss, right_loss))
     return best, least
