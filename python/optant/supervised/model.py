@@ -35,8 +35,10 @@ class Model:
         values = self.candidates.values
         order = np.argsort(np.abs(values - values[self.curves.sum(axis=0).argmin()]), kind="stable")
         best = order[(self.curves == 0).take(order, axis=1).argmax(axis=1)]
-        rises = np.ones(len(best))
-        decisions = replace(self.candidates, interpolate=False).decide(Minima(best, rises, rises))
+        # At an open end, only a loss that is still falling shows that there is no best decision.
+        each, last = np.arange(len(best)), len(values) - 1
+        rises = (self.curves[each, np.clip(best + side, 0, last)] for side in (-1, 1))
+        decisions = replace(self.candidates, interpolate=False).decide(Minima(best, *rises))
         return replace(self, curves=decisions[:, None], averaged=True)
 
     def voting(self) -> Self:
