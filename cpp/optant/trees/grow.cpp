@@ -142,7 +142,6 @@ class Grower {
   OPTANT_INLINE std::optional<Split> find_split(const Pending& at, Stream& stream) {
     if (at.depth >= growth_.max_depth || at.weight < 2 * growth_.min_leaf_weight) return std::nullopt;
     const std::size_t total = features_.size();
-    const int slots = VarianceRule::slots_for(at.weight, at.depth);
     for (std::size_t first = 0; first < total; first += growth_.features_per_split) {
       const std::size_t end = std::min(first + growth_.features_per_split, total);
       for (std::size_t next = first; next < end && end < total; ++next)
@@ -151,7 +150,7 @@ class Grower {
       if (loss_rule_) {
         if (const auto split = loss_rule_->search<W>(at.records, drawn, pacer_)) return split;
       }
-      if (const auto split = variance_rule_.search(at.records, slots, drawn, pacer_)) return split;
+      if (const auto split = variance_rule_.search(at.records, at.weight, at.depth, drawn, pacer_)) return split;
     }
     return std::nullopt;
   }

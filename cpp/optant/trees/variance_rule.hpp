@@ -17,25 +17,21 @@ class VarianceRule {
  public:
   explicit VarianceRule(double min_leaf_weight) : min_leaf_weight_(static_cast<float>(min_leaf_weight)) {}
 
-  // The top of a small tree is searched bin by bin: it has few nodes, and few later splits to mend a blurred threshold.
-  static int slots_for(double weight, std::size_t depth) {
-    if (weight >= 4096) return 128;
-    return depth < 4 ? code_count : weight < 64 ? 16 : weight < 512 ? 32 : 64;
-  }
-
-  OPTANT_INLINE std::optional<Split> search(const Records& records, int slots, std::span<const std::uint32_t> features,
-                                            Pacer& pacer) {
+  OPTANT_INLINE std::optional<Split> search(const Records& records, double weight, std::size_t depth,
+                                            std::span<const std::uint32_t> features, Pacer& pacer) {
+    const int slots = slots_for(weight, depth);
     ranges_.reset(records);
     std::optional<Split> best;
     for (auto feature = features.begin(); feature != features.end();) {
       int group = 0;
       for (; feature != features.end() && group < max_group; ++feature) {
-        const CodeRange range = ranges_.of(records, *feature);
+        const CodeRange range = weight < large ? ranges_.of(records, *feature) : CodeRange{0, missing - 1, true};
         if (range.high + range.has_missing > range.low) histograms_[group++].start(*feature, range, slots);
         pacer.count(records.size);
       }
       accumulate<max_group>(records, group);
-      for (const Histogram& histogram : std::span(histograms_).first(group)) {
+      for (Histogram& histogram : std::span(histograms_).first(group)) {
+        histogram.range.has_missing = histogram.sums[histogram.slots].lanes[weight_lane] > 0;
         for (int pass = 0; pass <= int{histogram.range.has_missing}; ++pass) improve(best, histogram, pass == 1);
       }
     }
@@ -47,6 +43,15 @@ class VarianceRule {
   static constexpr int max_group = 8;
   // Gains within this ratio tie and the first wins, so that the order of rounding does not choose the split.
   static constexpr float tie = 1.0001f;
+
+  // A node of this weight outgrows the cache. Searching every bin costs it less than a pass to find its ranges.
+  static constexpr double large = 16384;
+
+  // The top of a small tree is searched bin by bin: it has few nodes, and few later splits to mend a blurred threshold.
+  static int slots_for(double weight, std::size_t depth) {
+    if (weight >= 4096) return weight < large ? 128 : code_count;
+    return depth < 4 ? code_count : weight < 64 ? 16 : weight < 512 ? 32 : 64;
+  }
 
   // The slot of a code is (code - low) * scale / 256. Missing values have the slot after the last.
   struct Histogram {
