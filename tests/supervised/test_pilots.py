@@ -44,6 +44,22 @@ def test_the_built_in_pilot_follows_bends_categories_and_gaps(rng):
     assert np.abs(model.predict(X) - mean - Z90).mean() < 0.25
 
 
+def test_the_built_in_pilot_follows_a_product_of_features(rng):
+    X = rng.random((6000, 4))
+    X[:, 2] = X[:, 2].round()
+    mean = 20 * X[:, 0] * X[:, 1] + 10 * X[:, 2] * X[:, 0]
+    model = forest(pilot="auto", max_depth=0).fit(X[:3000], mean[:3000] + rng.normal(size=3000))
+    assert np.abs(model.predict(X[3000:]) - mean[3000:] - Z90).mean() < 0.2
+
+
+def test_the_built_in_pilot_survives_odd_features(slope):
+    X, y, best = slope
+    X = np.column_stack([X, X[:, 0], 1e300 * X[:, 1], np.where(X[:, 3] > 0.9, np.inf, -np.inf)])
+    model = forest(pilot="auto").fit(X, y)
+    assert np.abs(model.predict(X) - best).mean() < 0.2
+    assert y.min() - 10 < model.predict([[np.nan] * 8, [-np.inf] * 8, [0, 9, 0, 0, 0, 9, 0, 0]]).min()
+
+
 def test_a_pilot_that_memorises_its_rows_is_judged_on_others(rng):
     X, y = rng.random((6000, 2)), rng.normal(size=6000)
     model = forest(pilot=KNeighborsRegressor(1)).fit(X[:3000], y[:3000])

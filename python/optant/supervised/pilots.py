@@ -102,11 +102,11 @@ class Pilot:
 
     @classmethod
     def restored(cls, models: list[Any], bounds: tuple[float, float]) -> Self:
-        models = [
-            Additive(Features(**model["features"]), model["level"], model["effects"]) if type(model) is dict else model
-            for model in models
-        ]
-        return cls(models, bounds)
+        return cls([_additive(**model) if type(model) is dict else model for model in models], bounds)
+
+
+def _additive(features: dict[str, Any], **parts: Any) -> Additive:
+    return Additive(Features(**features), **parts)
 
 
 def _guess(model: Any, table: Any, threads: int) -> Floats:
