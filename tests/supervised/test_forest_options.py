@@ -47,6 +47,14 @@ def test_the_average_of_decisions_is_the_mean_of_each_leafs_best(data):
     np.testing.assert_allclose(model.predict(X), (below - above) / 4, atol=0.08)
 
 
+def test_averaging_decisions_needs_a_best_decision_in_every_leaf(rng):
+    X = rng.random((200, 1))
+    model = forest(lambda decision, y: np.maximum(decision - y, 0), average="decisions")
+    assert model.fit(X, np.ones(200)).score(X, np.ones(200)) == 0
+    with pytest.raises(ValueError, match="without end"):
+        model.set_params(loss=lambda decision, y: -decision * y).fit(X, np.ones(200))
+
+
 def test_averaging_decisions_falls_between_two_good_prices(rng):
     X, y = rng.random((2000, 2)), rng.choice([10, 20], 2000)
     by_losses, by_decisions = (
@@ -80,6 +88,19 @@ def test_each_honest_leaf_holds_the_kept_rows_that_reach_it(data, criterion, lea
     assert grove.members.shape == (15, 75)
     assert sizes.min() > 0
     np.testing.assert_array_equal(reached.ravel(), np.repeat(np.arange(len(sizes)), sizes))
+
+
+@pytest.mark.parametrize("features", [2, 40])
+def test_a_tree_too_large_for_the_cache_keeps_each_row_in_its_leaf(rng, features):
+    X = rng.random((40_000, features))
+    X[rng.random(40_000) < 0.3, 1] = np.nan
+    y = (X[:, 0] > 0.99) + 2.0 * np.isnan(X[:, 1]) + 4 * (X[:, 1] > 0.5)
+    fitted = forest(squared, decisions=range(6), n_estimators=1, max_samples=None, max_features=None).fit(X, y)
+    grove = fitted.model_.grove
+    reached, sizes = grove.leaves(fitted.model_.features.encode(X, 1), 1)[:, 0], np.diff(grove.first_member)
+    np.testing.assert_array_equal(np.sort(grove.members[0]), np.arange(40_000))
+    np.testing.assert_array_equal(reached[grove.members[0]], np.repeat(np.arange(len(sizes)), sizes))
+    assert np.mean(fitted.predict(X) == y) > 0.99
 
 
 def test_honest_leaves_do_not_mistake_noise_for_signal(rng):

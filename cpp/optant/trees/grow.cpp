@@ -7,6 +7,7 @@
 
 #include "optant/support/generator.hpp"
 #include "optant/trees/loss_rule.hpp"
+#include "optant/trees/partition.hpp"
 #include "optant/trees/scratch.hpp"
 #include "optant/trees/variance_rule.hpp"
 
@@ -44,7 +45,7 @@ class Grower {
       : data_(data),
         growth_(growth),
         stride_(Record::chunks_for(data.codes.columns)),
-        chunks_(scratch<Chunk>(2 * growth.member_count() * stride_)),
+        chunks_(scratch<Chunk>(growth.member_count() * stride_ + max_spare)),
         features_(data.codes.columns),
         pacer_(team),
         variance_rule_(growth.min_leaf_weight) {

@@ -48,7 +48,7 @@ class Record {
   const Code* bytes_;
 };
 
-// The records of one node, and as much spare room, which its children will occupy.
+// The records of one node, and spare room, which its children may occupy (see partition.hpp).
 struct Records {
   Chunk* data;
   Chunk* spare;
@@ -102,29 +102,5 @@ class CodeRanges {
 
   std::vector<Block> blocks_;
 };
-
-struct Children {
-  Records left;
-  Records right;
-};
-
-// Moves whole records. That costs less than the cache misses of reaching them through an index at every depth.
-OPTANT_INLINE Children partition(const Records records, Node node) {
-  const std::size_t feature = node.feature(), stride = records.stride;
-  std::size_t left = 0, right = records.size * stride;
-  for (const Chunk *from = records.data, *end = from + right; from != end; from += stride) {
-    const std::size_t goes_right = -std::size_t{node.goes_right(Record(from).code(feature))};
-    const Lanes first = simd::load<Lanes>(from), second = simd::load<Lanes>(from + 1);
-    right -= stride & goes_right;
-    Chunk* to = records.spare + (left ^ ((left ^ right) & goes_right));
-    left += stride & ~goes_right;
-    // Every record has two chunks, and most have no more.
-    simd::store(to, first);
-    simd::store(to + 1, second);
-    for (std::size_t chunk = 2; chunk < stride; ++chunk) simd::store(to + chunk, simd::load<Lanes>(from + chunk));
-  }
-  return {{records.spare, records.data, left / stride, stride},
-          {records.spare + left, records.data + left, records.size - left / stride, stride}};
-}
 
 }  // namespace optant::trees
