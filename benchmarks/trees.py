@@ -111,7 +111,9 @@ def beside_econml(workload):
         (ours,) = race(partial(workload.fit, pilot=pilot), rounds=3)
         loss = workload.test_loss(ours.answer.predict(X))
         assert loss < 1.02 * rival_loss, "speed counts only with decisions as good"
-        report(f"{workload.name}, pilot={pilot}", ours, rival, "econml", f"test loss {loss:.4f} against {rival_loss:.4f}")
+        report(
+            f"{workload.name}, pilot={pilot}", ours, rival, "econml", f"test loss {loss:.4f} against {rival_loss:.4f}"
+        )
 
 
 def one_row(workload):

@@ -19,7 +19,8 @@ OPTANT_INLINE double sum_leaf(Matrix<const double> losses, std::span<const doubl
   std::fill_n(sums, losses.columns, 0.0);
   double total = 0;
   for (std::size_t at = members.first_row[leaf], end = members.first_row[leaf + 1]; at < end; ++at) {
-    const std::uint32_t row = members.rows[at], later = members.rows[std::min(at + rows_ahead, members.rows.size() - 1)];
+    const std::uint32_t row = members.rows[at],
+                        later = members.rows[std::min(at + rows_ahead, members.rows.size() - 1)];
     prefetch(losses[later], losses.columns);
     __builtin_prefetch(&weights[later]);
     const double weight = weights[row], *__restrict loss = losses[row];

@@ -105,7 +105,8 @@ class LossRule {
     }
     last.missing_side = histogram.weights[missing] > 0 ? MissingSide::right : MissingSide::absent;
     first.missing_side = MissingSide::left;
-    std::rotate_copy(last.codes.begin(), last.codes.begin() + size - (size > 0), last.codes.begin() + size, first.codes.begin());
+    std::rotate_copy(last.codes.begin(), last.codes.begin() + size - (size > 0), last.codes.begin() + size,
+                     first.codes.begin());
     for (Order& order : histogram.orders()) {
       order.size = size;
       std::fill_n(order.up_to.begin(), size, std::numeric_limits<double>::infinity());
@@ -130,7 +131,8 @@ class LossRule {
         losses = padded.values;
       }
       Part terms[band_width / W];
-      for (std::size_t part = 0; part < band_width / W; ++part) terms[part] = weight * simd::load<Part>(losses + part * W);
+      for (std::size_t part = 0; part < band_width / W; ++part)
+        terms[part] = weight * simd::load<Part>(losses + part * W);
       for (Histogram& histogram : group) {
         double* sums = histogram.sums[record.code(histogram.feature)].values;
         for (std::size_t part = 0; part < band_width / W; ++part)

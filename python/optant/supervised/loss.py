@@ -84,8 +84,6 @@ class Loss:
             )
         table = np.empty((len(rows), len(decisions)))
         old = np.isin(decisions, known[0]) if known else np.zeros(len(decisions), dtype=bool)
-        # Where each decision is, with the known ones first.
-        order = np.argsort(np.argsort(~old, kind="stable"))
 
         def fill(start: int) -> float:
             block = slice(start, start + _BLOCK_ROWS)
@@ -95,7 +93,7 @@ class Loss:
                 if not known:
                     _check_allowed(losses, rows.take(block))
             if known:
-                np.hstack([known[1][block], losses.T]).take(order, axis=1, out=table[block], mode="clip")
+                table[block, old], table[block, ~old] = known[1][block], losses.T
             else:
                 table[block] = losses.T
             return min(block.stop / len(rows), 1.0)
