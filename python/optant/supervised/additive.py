@@ -136,7 +136,7 @@ def _surface(cells: Array, weights: Floats) -> _Term:
 def _cells(columns: Array, pairs: Integers, edges: Floats) -> list[Array]:
     levels = {}
     for feature in set(pairs.ravel().tolist()):
-        last = max(np.searchsorted(edges[feature], np.inf), 1)
+        last = max(int(np.searchsorted(edges[feature], np.inf)), 1)
         level_of = np.append(np.arange(_MISSING) * (_LEVELS - 2) / last + 0.5, _LEVELS - 1).astype(np.uint16)
         levels[feature] = level_of.take(columns[feature])
     return [levels[first] * _LEVELS + levels[second] for first, second in pairs.tolist()]
