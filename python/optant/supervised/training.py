@@ -66,6 +66,8 @@ class Training:
         if self._settings.criterion == "loss" and candidates is not first:
             grove = self._grow(slopes)
             candidates = self._refine(candidates, grove.head(_SCOUT_TREES), optima)
+        # The leaves are the peak of memory.
+        del slopes
         curves = self._fill_leaves(grove)
         # A parabola helps a smooth expected loss and harms one with cliffs, so the sample may veto it.
         minima = grove.minimise(self._codes[self._picked], curves, self._settings.threads)
