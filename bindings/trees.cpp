@@ -138,13 +138,13 @@ Array<double> average(Words nodes, Offsets first_node, Offsets first_leaf, Codes
 }
 
 Array<double> minimise(Words nodes, Offsets first_node, Offsets first_leaf, Codes codes, const Array<float>& curves,
-                       int threads, const py::object& progress, Marks skipped) {
+                       std::size_t preferred, int threads, const py::object& progress, Marks skipped) {
   const auto rows = matrix(codes);
   const auto table = matrix(curves);
   const Forest forest = skipping(forest_of(nodes, first_node, first_leaf, table.rows), skipped, rows.rows);
   const auto minima = new_matrix<double>(rows.rows, sizeof(Minimum) / sizeof(double));
   const std::span out(reinterpret_cast<Minimum*>(minima.second.data), rows.rows);
-  run_released(threads, progress, [&](Team& team) { minimise_curves(forest, rows, table, out, team); });
+  run_released(threads, progress, [&](Team& team) { minimise_curves(forest, rows, table, preferred, out, team); });
   return minima.first;
 }
 
@@ -164,8 +164,8 @@ void register_trees(py::module_ module) {
   module.def("leaves", &leaves);
   module.def("average", &average, "nodes"_a, "first_node"_a, "first_leaf"_a, "codes"_a, "curves"_a, "threads"_a,
              "progress"_a, "skipped"_a = py::none());
-  module.def("minimise", &minimise, "nodes"_a, "first_node"_a, "first_leaf"_a, "codes"_a, "curves"_a, "threads"_a,
-             "progress"_a, "skipped"_a = py::none());
+  module.def("minimise", &minimise, "nodes"_a, "first_node"_a, "first_leaf"_a, "codes"_a, "curves"_a, "preferred"_a,
+             "threads"_a, "progress"_a, "skipped"_a = py::none());
 }
 
 }  // namespace optant::bindings

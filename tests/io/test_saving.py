@@ -17,7 +17,20 @@ from scipy import stats
 import optant as op
 from optant import bandits, beliefs
 from optant.io import saving
-from optant.supervised import CostMatrix, Imbalance, Newsvendor, Pinball, TaskForest, TaskTree
+from optant.supervised import (
+    CostMatrix,
+    Imbalance,
+    Newsvendor,
+    Pinball,
+    TaskBlend,
+    TaskBoosting,
+    TaskForest,
+    TaskLearner,
+    TaskLinear,
+    TaskNeighbors,
+    TaskTree,
+)
+from optant.supervised.by_column import TableModel
 
 STORED = Path(__file__).with_name("version_1")
 DAYS = pd.DataFrame({"day": ["mon", "sat"] * 20, "rain": np.tile([0, 1, np.nan, 3], 10)})
@@ -51,6 +64,20 @@ def everything():
         ),
         "tree": TaskTree(cost, decisions=range(0, 40, 10), random_state=np.random.RandomState(0)).fit(
             DAYS, SALES, weights
+        ),
+        "others": [
+            model.fit(DAYS, SALES)
+            for model in (
+                TaskBoosting(Pinball(0.5), min_samples_leaf=2, random_state=0),
+                TaskForest(Pinball(0.5), pilot="auto", n_estimators=2, random_state=0),
+                TaskLinear(Pinball(0.5), alpha=0),
+                TaskNeighbors(Pinball(0.5), n_neighbors=5),
+                TaskBlend(Pinball(0.5), {"linear": TaskLinear(Pinball(0.5), alpha=0)}),
+                TaskLearner(Pinball(0.5), random_state=0),
+            )
+        ],
+        "table model": TableModel(
+            {"day": "text"}, {"day": ["mon", "sat"]}, TaskTree(Pinball(0.5)).fit(DAYS[["day"]], SALES)
         ),
         "line": line,
         "solution": op.solve(STEPS),
@@ -88,6 +115,8 @@ def check(path):
         assert model.predict(DAYS[:2]).tolist() == [10, 30]
         with pytest.raises(ValueError, match=r"load\(path, loss="):
             model.expected_loss(DAYS, [10])
+    for model in (*bare["others"], bare["table model"]):
+        assert model.predict(DAYS[:2]) == pytest.approx([10, 30], abs=0.1)
     assert bare["line"].update([1, 3], 8) == pytest.approx(1)
     assert bare["solution"].value(x=0, mood="low") == bare["solution"].initial_value == 1.75
     assert bare["solution"].decisions[0, :, 0].tolist() == [1, 0, None]

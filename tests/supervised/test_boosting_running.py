@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import optant as op
 from optant._core import boosting
 from optant.supervised import CostMatrix, Pinball, TaskBoosting
-from optant.supervised.boosting_rounds import TreeSum
+from optant.supervised.boosting.rounds import TreeSum
 from optant.support.progress import Progress
 
 LOSS = Pinball(0.8)

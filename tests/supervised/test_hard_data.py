@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from optant.supervised import TaskForest, TaskTree
+from optant.supervised import TaskForest, TaskNeighbors, TaskTree
 
 
 def pinball(decision, y):
@@ -96,3 +96,28 @@ def test_weights_in_the_place_of_z_are_noticed():
 def test_one_column_of_outcomes_is_a_vector():
     plain, column = (TaskTree(squared).fit(STEPS[:, None], y).predict([[5]]) for y in (STEPS, STEPS[:, None]))
     assert plain == column
+
+
+@pytest.mark.parametrize("kind", [TaskTree, TaskForest, TaskNeighbors])
+def test_a_flat_loss_keeps_decisions_near_the_data(kind):
+    """Any decision of the right sign is free."""
+    x = np.linspace(-1, 1, 400)
+    model = kind(lambda decision, y: np.maximum(-decision * np.sign(y), 0) + (np.sign(decision) != np.sign(y)))
+    decisions = model.fit(x[:, None], x).predict([[-0.9], [0.9]])
+    assert np.sign(decisions).tolist() == [-1, 1]
+    assert np.abs(decisions).max() <= 1
+
+
+def test_ordering_nothing_is_tried():
+    def cost(decision, y):
+        return np.where((decision < 0) | ((decision > 0) & (decision < 10)), np.inf, abs(y - decision))
+
+    assert TaskTree(cost).fit(STEPS[:, None], 1 + STEPS % 3).predict([[5]]) == 0
+
+
+def test_noise_columns_do_not_hide_a_narrow_tables_signal():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(0, 12, 4000), rng.random((4000, 2))])
+    y = 3.0 ** X[:, 0] * rng.normal(1, 0.05, 4000)
+    decisions = TaskForest(squared, random_state=0).fit(X, y).predict(X[:200])
+    assert decisions == pytest.approx(3.0 ** X[:200, 0], rel=0.1)

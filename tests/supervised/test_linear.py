@@ -73,4 +73,4 @@ def test_categories_and_missing_values():
 )
 def test_what_has_no_linear_answer_is_refused(loss, message):
     with pytest.raises(ValueError, match=message):
-        TaskLinear(loss).fit(*sample(3))
+        TaskLinear(loss, alpha=0).fit(*sample(3))

@@ -121,13 +121,17 @@ void average_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const
   });
 }
 
-void minimise_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const float> curves,
+void minimise_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const float> curves, std::size_t preferred,
                      std::span<Minimum> minima, Team& team) {
   const auto trees = static_cast<double>(forest.size());
   for_each_sum(forest, codes, curves, team, [&](std::size_t row, std::span<const float> sum) {
     const float tied = std::ranges::min(sum) * (1 + 1e-6f);
+    const auto distance = [&](std::size_t at) { return std::max(at, preferred) - std::min(at, preferred); };
     std::size_t best = 0;
     while (best + 1 < sum.size() && sum[best] > tied) ++best;
+    for (std::size_t at = best + 1; at < sum.size() && distance(at) < distance(best); ++at) {
+      if (sum[at] <= tied) best = at;
+    }
     const auto rise = [&](std::size_t at) {
       return at < sum.size() ? std::max(double{sum[at]} - sum[best], 0.0) / trees : 0.0;
     };

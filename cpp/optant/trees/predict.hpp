@@ -20,7 +20,8 @@ struct Minimum {
 };
 
 // Of points that are equal within rounding, the first is taken.
-void minimise_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const float> curves,
+// Of equal ones, the nearest to the column `preferred` wins.
+void minimise_curves(const Forest& forest, Matrix<const Code> codes, Matrix<const float> curves, std::size_t preferred,
                      std::span<Minimum> minima, Team& team);
 
 }  // namespace optant::trees

@@ -56,6 +56,7 @@ def minimise(
     first_leaf: _Offsets,
     codes: _Codes,
     curves: _Singles,
+    preferred: int,
     threads: int,
     progress: _Progress,
     skipped: _Marks | None = None,

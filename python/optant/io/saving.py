@@ -40,7 +40,7 @@ _TYPES = {
         "supervised.by_column": "TableModel",
         "supervised.learner": "TaskLearner",
         "supervised.linear": "TaskLinear",
-        "supervised.boosting": "TaskBoosting",
+        "supervised.boosting.estimator": "TaskBoosting",
         "supervised.forests": "TaskForest TaskTree",
         "supervised.losses": "CostMatrix Imbalance Newsvendor Pinball",
         "supervised.neighbors": "TaskNeighbors",

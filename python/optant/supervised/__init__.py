@@ -1,7 +1,7 @@
 """Learning a decision from data, under any loss."""
 
 from optant.supervised.blend import TaskBlend
-from optant.supervised.boosting import TaskBoosting
+from optant.supervised.boosting.estimator import TaskBoosting
 from optant.supervised.expected import ExpectedLoss
 from optant.supervised.forests import TaskForest, TaskTree
 from optant.supervised.kernel import KernelSmoother

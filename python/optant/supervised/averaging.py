@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,9 @@ import numpy as np
 from optant.supervised.base import TaskEstimator
 from optant.supervised.blas import one_blas_thread
 from optant.supervised.candidates import Candidates, Minima, read_decisions
-from optant.supervised.loss import MAX_LOSS, Loss
-from optant.supervised.optima import find_optima, first_least
+from optant.supervised.loss import Loss
+from optant.supervised.optima import find_optima
+from optant.supervised.refinement import Refinement
 from optant.supervised.rows import Rows
 from optant.support.progress import Progress, Report, part_of
 from optant.support.threads import map_in_order, thread_count
@@ -19,10 +19,6 @@ from optant.support.types import Array, Floats, Integers
 
 # From the training rows' losses, as (rows, decisions), to the expected losses of a few rows.
 Pilot = Callable[[Floats], Floats]
-
-_SAMPLE_ROWS = 1024
-_MAX_REFINEMENTS = 6
-_MAX_CELLS = 2**24
 
 
 class AveragingEstimator(TaskEstimator):
@@ -42,28 +38,25 @@ class AveragingEstimator(TaskEstimator):
     ) -> tuple[Candidates, Floats]:
         """Candidates whose spacing costs about `tolerance` of the regret, and each row's loss above its least."""
         (decisions, bounds), threads = self._decision_space(), thread_count(self.n_jobs)
-        picked, weights = rows.sample(_SAMPLE_ROWS)
-        sample = replace(rows.take(picked), weights=weights)
+        refinement = Refinement.of(loss, rows)
         if decisions is not None:
-            loss.probe(decisions, sample)
+            loss.probe(decisions, refinement.sample)
             return Candidates(decisions), above_least(loss.tabulate(decisions, rows, threads, report))
 
-        optima, pilot = find_optima(loss, sample, *bounds), pilot_for(picked)
-        candidates = Candidates.around(optima, weights, *bounds)
-        losses = loss.tabulate(candidates.values, rows, threads, report)
-        minima = minima_of(pilot(losses))
-        most = int(np.clip(_MAX_CELLS / rows.weights.sum(), 64, 256))
-        for _ in range(_MAX_REFINEMENTS):
-            regrets = np.maximum(losses[picked, minima.best] - optima.losses, 0)
-            finer = candidates.refined(minima, regrets, weights, optima, tolerance, most)
-            if len(finer.values) == len(candidates.values):
-                break
-            losses = loss.tabulate(finer.values, rows, threads, part_of(report, 1, 0), (candidates.values, losses))
-            candidates, minima = finer, minima_of(pilot(losses))
-        # A parabola helps a smooth expected loss and harms one with cliffs.
-        options = candidates, replace(candidates, interpolate=True)
-        plain, smooth = (np.minimum(loss(option.decide(minima), sample), MAX_LOSS) for option in options)
-        return options[bool((plain - smooth) @ weights > 0)], above_least(losses)
+        optima, pilot = find_optima(loss, refinement.sample, *bounds), pilot_for(refinement.picked)
+        first = Candidates.around(optima, refinement.sample.weights, *bounds)
+        latest: dict[int, Minima] = {}
+
+        def locate(known: Candidates, losses: Floats) -> Minima:
+            if len(known.values) not in latest:
+                latest[len(known.values)] = known.minima(pilot(losses))
+            return latest[len(known.values)]
+
+        losses = loss.tabulate(first.values, rows, threads, report)
+        candidates, losses = refinement.refined(
+            first, losses, optima, locate, tolerance, threads, part_of(report, 1, 0)
+        )
+        return refinement.interpolating(candidates, locate(candidates, losses)), above_least(losses)
 
     @abstractmethod
     def _average(self, table: Any, losses: Floats, report: Report) -> Floats:
@@ -74,13 +67,6 @@ def above_least(losses: Floats) -> Floats:
     """Takes each row's least loss off in place, so that an offset costs later sums no digits."""
     losses -= losses.min(axis=1, keepdims=True)
     return losses
-
-
-def minima_of(curves: Array) -> Minima:
-    """The lowest point of each row of (rows, candidates)."""
-    best, each, last = first_least(curves), np.arange(len(curves)), curves.shape[1] - 1
-    before, least, after = (curves[each, np.clip(best + side, 0, last)].astype(np.float64) for side in (-1, 0, 1))
-    return Minima(best, np.maximum(before - least, 0), np.maximum(after - least, 0))
 
 
 def by_blocks(function: Callable[[Array], Array], rows: Array, size: int, threads: int, report: Report) -> Array:

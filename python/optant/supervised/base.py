@@ -28,7 +28,6 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     __metadata_request__fit: ClassVar = {"z": True}
     __metadata_request__score: ClassVar = {"z": True}
 
-    reattaches: ClassVar = "loss"
     _unsaved_settings: ClassVar[set[str]] = set()
     loss: Callable[..., Any]
 
@@ -64,6 +63,11 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("X had no column names in fit")
         return np.array(names, dtype=object)
+
+    @property
+    def reattaches(self) -> str | None:
+        """A ready loss is saved with its model."""
+        return "loss" if self.loss is None else None
 
     def saved_state(self) -> dict[str, Any]:
         check_is_fitted(self)

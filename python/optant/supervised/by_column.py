@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,9 @@ class TableModel:
     labels: dict[str, list[str]]
     model: TaskEstimator
 
-    reattaches: ClassVar = "loss"
+    @property
+    def reattaches(self) -> str | None:
+        return self.model.reattaches
 
     def predict(self, table: pd.DataFrame) -> Array:
         """The decision for each row. Other columns, their order, and the case of names and labels do not matter."""

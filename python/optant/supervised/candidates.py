@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from optant.supervised.loss import ENDLESS
-from optant.supervised.optima import Optima, weighted_quantiles
+from optant.supervised.optima import Optima, first_least, weighted_quantiles
 from optant.supervised.rows import GROUP_ROWS
 from optant.support.checks import real_number
 from optant.support.types import Array, Floats, Integers
@@ -32,6 +32,8 @@ class Candidates:
     # Whether the first and the last value merely end a search, so that choosing one means there is no optimum.
     open_ends: tuple[bool, bool] = (False, False)
     interpolate: bool = False
+    # Of equally good real decisions the nearest to this wins, or a flat loss would send them far from the data.
+    anchor: float | None = None
 
     @classmethod
     def around(cls, optima: Optima, weights: Floats, low: float, high: float) -> Self:
@@ -46,7 +48,23 @@ class Candidates:
             widest = np.diff(inner).argmax()
             added = _snap(inner[[widest]], inner[[widest + 1]], optima)
             inner = np.insert(inner, widest + 1, added)
-        return cls(np.union1d(values, inner), (low == -np.inf, high == np.inf))
+        return cls(np.union1d(values, inner), (low == -np.inf, high == np.inf), anchor=float(grid[optima.centre]))
+
+    @property
+    def preferred(self) -> int:
+        """The place of the candidate that wins ties, or from which the nearest does."""
+        return 0 if self.anchor is None else int(np.searchsorted(self.values, self.anchor))
+
+    def minima(self, curves: Array) -> Minima:
+        """The lowest point of each row of (rows, candidates)."""
+        each, last = np.arange(len(curves)), curves.shape[1] - 1
+        order = np.argsort(np.abs(np.arange(last + 1) - self.preferred), kind="stable")
+        best = order[first_least(curves.take(order, axis=1))]
+        before, least, after = (curves[each, np.clip(best + side, 0, last)].astype(np.float64) for side in (-1, 0, 1))
+        return Minima(best, np.maximum(before - least, 0), np.maximum(after - least, 0))
+
+    def decide_by(self, curves: Array) -> Array:
+        return self.decide(self.minima(curves))
 
     def decide(self, minima: Minima) -> Array:
         """The best candidates or, with `interpolate`, the bottom of a parabola through each and its neighbours."""

@@ -15,10 +15,10 @@ _TIME_KINDS = (*_DATE_KINDS, "time", "timedelta64", "timedelta")
 
 @dataclass(frozen=True)
 class Columns:
-    """What a fit saw: the names, if there were any, and which columns held times."""
+    """What a fit saw: the names, if there were any, and which columns held a "date" or a "duration"."""
 
     names: list[Any] | None
-    times: list[bool]
+    times: list[str | None]
 
     @classmethod
     def of(cls, table: Any) -> Self:
@@ -35,14 +35,15 @@ class Columns:
             )
         for column, (now, then) in enumerate(zip(_time_columns(table), self.times, strict=True)):
             if now != then and pd.DataFrame(table).iloc[:, column].notna().any():
-                name, held = self.names[column] if self.names else column, "times" if then else "no times"
+                name, held = self.names[column] if self.names else column, f"{then}s" if then else "no times"
                 raise ValueError(f"column {name!r} of X held {held} in fit, and must not change its type")
 
 
-def _time_columns(table: Any) -> list[bool]:
+def _time_columns(table: Any) -> list[str | None]:
     if is_numeric(table):
-        return [False] * int(table.shape[1])
-    return [pd.api.types.infer_dtype(column) in _TIME_KINDS for _, column in pd.DataFrame(table).items()]
+        return [None] * int(table.shape[1])
+    kinds = (pd.api.types.infer_dtype(column) for _, column in pd.DataFrame(table).items())
+    return ["date" if kind in _DATE_KINDS else "duration" if kind in _TIME_KINDS else None for kind in kinds]
 
 
 def is_numeric(table: Any) -> bool:

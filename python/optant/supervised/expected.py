@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.ensemble import ExtraTreesRegressor
 
-from optant.supervised.averaging import by_blocks, minima_of
+from optant.supervised.averaging import by_blocks
 from optant.supervised.base import Bounds, TaskEstimator, read_seed
 from optant.supervised.candidates import read_decisions
 from optant.supervised.design import Design
@@ -104,9 +104,7 @@ class ExpectedLoss(Unsavable, TaskEstimator):
                 fitted.set_params(n_jobs=1)
 
     def _predict(self, table: Any, report: Report) -> Array:
-        return self._for_each(
-            table, lambda found: self.candidates_.decide(minima_of(self.steps_.curves(found))), report
-        )
+        return self._for_each(table, lambda found: self.candidates_.decide_by(self.steps_.curves(found)), report)
 
     def _for_each(self, table: Any, finish: Callable[[Floats], Array], report: Report) -> Array:
         def answer(block: Floats) -> Array:

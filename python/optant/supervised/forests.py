@@ -1,7 +1,6 @@
 """Trees and forests that learn the decision with the least expected loss (Logé 2021, section 1.3.2)."""
 
 import math
-import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -18,11 +17,12 @@ from optant.supervised.candidates import read_decisions
 from optant.supervised.importance import loss_importance
 from optant.supervised.loss import Loss
 from optant.supervised.model import Model
-from optant.supervised.neighbours import neighbours_loss
+from optant.supervised.offset_losses import neighbours_loss
 from optant.supervised.pilots import OffsetLoss, Pilot
 from optant.supervised.rows import Rows
+from optant.supervised.shares import count_or_share, feature_count
 from optant.supervised.training import CRITERIA, Settings, Training
-from optant.support.checks import on_offer, positive_number, whole_number
+from optant.support.checks import on_offer, whole_number
 from optant.support.progress import Progress, Report, part_of
 from optant.support.seeds import key_for
 from optant.support.threads import thread_count
@@ -100,9 +100,9 @@ class _TreeEstimator(TaskEstimator):
             trees=count,
             sample_size=sample_size,
             max_depth=min(depth, rows),
-            features_per_split=_features_per_split(self.max_features, features),
+            features_per_split=feature_count(self.max_features, features, auto=max(round(features / 3), 3)),
             # The margin is for weights that rounding left just short of a whole number.
-            min_leaf_weight=_count_or_share("min_samples_leaf", self.min_samples_leaf, weight, math.inf) - 1e-3,
+            min_leaf_weight=count_or_share("min_samples_leaf", self.min_samples_leaf, weight, math.inf) - 1e-3,
             criterion=self.criterion,
             tolerance=self._tolerance,
             key=key_for(seed, "trees"),
@@ -164,6 +164,7 @@ class TaskForest(_TreeEstimator):
     max_depth : The most splits on the way to a leaf.
     min_samples_leaf : The fewest rows in a leaf: a count, or a share of all rows.
     max_features : The features tried at each split: a count, a share, "sqrt", "log2", or None for all.
+        "auto" is a third of them, and at least three.
     max_samples : The rows of each tree, drawn without replacement: a count, a share, or None for all.
     pilot : A first guess at the decision, so that the trees learn only the offset from it. "auto" is a quick additive
         regression. An estimator of this library, or a scikit-learn regressor, is cloned and fitted on three folds, so
@@ -189,7 +190,7 @@ class TaskForest(_TreeEstimator):
         n_estimators: int = 100,
         max_depth: int | None = None,
         min_samples_leaf: float = 10,
-        max_features: float | str | None = 1 / 3,
+        max_features: float | str | None = "auto",
         max_samples: float | None = 0.5,
         pilot: Any = None,
         average: str = "losses",
@@ -281,7 +282,7 @@ class TaskForest(_TreeEstimator):
 
     def _ensemble(self, rows: int) -> tuple[int, int]:
         count = whole_number("n_estimators", self.n_estimators, 1, _MAX_TREES)
-        wanted = rows if self.max_samples is None else _count_or_share("max_samples", self.max_samples, rows, math.inf)
+        wanted = rows if self.max_samples is None else count_or_share("max_samples", self.max_samples, rows, math.inf)
         return count, min(wanted, rows)
 
 
@@ -289,18 +290,3 @@ def _flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
-
-
-def _count_or_share(name: str, value: Any, total: int, most: float) -> int:
-    """An int is a count, and a float a share of `total`, as in scikit-learn."""
-    if isinstance(value, numbers.Integral):
-        return whole_number(name, value, 1, most)
-    return max(round(positive_number(f"{name}, as a share,", value, high=1) * total), 1)
-
-
-def _features_per_split(max_features: Any, features: int) -> int:
-    if not isinstance(max_features, str):
-        return features if max_features is None else _count_or_share("max_features", max_features, features, features)
-    if max_features not in ("sqrt", "log2"):
-        raise ValueError(f"max_features must be a number, 'sqrt', 'log2' or None, not {max_features!r}")
-    return max(int(math.sqrt(features) if max_features == "sqrt" else math.log2(features)), 1)

@@ -36,10 +36,18 @@ class Grove:
         return trees.excess_curves(losses, weights, self.members, self.first_member, threads, report)
 
     def minimise(
-        self, codes: Array, curves: Array, threads: int, report: Report | None = None, skipped: Array | None = None
+        self,
+        codes: Array,
+        curves: Array,
+        preferred: int,
+        threads: int,
+        report: Report | None = None,
+        skipped: Array | None = None,
     ) -> Minima:
         """The lowest point of each row's curve: the mean of its leaves' curves, or zeros if skipped[tree, row]."""
-        found = trees.minimise(self.nodes, self.first_node, self.first_leaf, codes, curves, threads, report, skipped)
+        found = trees.minimise(
+            self.nodes, self.first_node, self.first_leaf, codes, curves, preferred, threads, report, skipped
+        )
         return Minima(found[:, 0].astype(np.int64), found[:, 1], found[:, 2])
 
     def mean(self, codes: Array, values: Floats, threads: int, report: Report | None, skipped: Array | None) -> Floats:

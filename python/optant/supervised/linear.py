@@ -127,8 +127,8 @@ class _Search:
         for _ in range(8):
             trial = self._at(point.coef + share * direction, width)
             forbidden = (trial.losses >= MAX_LOSS).sum() > (point.losses >= MAX_LOSS).sum()
-            slope = np.inf if forbidden else trial.gradient @ direction / -first_slope
-            if abs(slope) < 0.5:
+            slope = np.inf if forbidden else float(trial.gradient @ direction / -first_slope)
+            if -0.5 < slope < 0.5:
                 return trial
             short, long, reached = (share, long, trial) if slope < 0 else (short, share, reached)
             share = 4 * share if long == np.inf else (short + long) / 2 if short else long / 3

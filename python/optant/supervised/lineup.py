@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
 
-from optant.supervised.boosting import TaskBoosting
+from optant.supervised.boosting.estimator import TaskBoosting
 from optant.supervised.contest import Contest
 from optant.supervised.folds import LARGE, SMALL
 from optant.supervised.forests import TaskForest

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from optant.supervised.candidates import Candidates, Minima
+from optant.supervised.candidates import Candidates
 from optant.supervised.features import Features
 from optant.supervised.grove import Grove
 from optant.support.progress import Report
@@ -24,21 +24,15 @@ class Model:
     def decide(self, codes: Array, threads: int, report: Report | None = None, skipped: Array | None = None) -> Array:
         """Each row's decision, by the trees for which skipped[tree, row] is not true."""
         if not self.averaged:
-            return self.candidates.decide(self.grove.minimise(codes, self.curves, threads, report, skipped))
+            minima = self.grove.minimise(codes, self.curves, self.candidates.preferred, threads, report, skipped)
+            return self.candidates.decide(minima)
         means = self.grove.mean(codes, self.curves, threads, report, skipped)[:, 0]
         # Rounding can carry a mean past a bound.
         return np.asarray(np.clip(means, *self.candidates.values[[0, -1]]))
 
     def averaging_decisions(self) -> Self:
         """The model that takes the mean of its leaves' own decisions."""
-        # Where a leaf's loss is flat, its first best candidate may lie far out and would drag the mean along.
-        values = self.candidates.values
-        order = np.argsort(np.abs(values - values[self.curves.sum(axis=0).argmin()]), kind="stable")
-        best = order[(self.curves == 0).take(order, axis=1).argmax(axis=1)]
-        # At an open end, only a loss that is still falling shows that there is no best decision.
-        each, last = np.arange(len(best)), len(values) - 1
-        rises = (self.curves[each, np.clip(best + side, 0, last)] for side in (-1, 1))
-        decisions = replace(self.candidates, interpolate=False).decide(Minima(best, *rises))
+        decisions = replace(self.candidates, interpolate=False).decide_by(self.curves)
         return replace(self, curves=decisions[:, None], averaged=True)
 
     def voting(self) -> Self:

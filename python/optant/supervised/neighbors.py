@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from optant.supervised.averaging import AveragingEstimator, Pilot, by_blocks, minima_of
+from optant.supervised.averaging import AveragingEstimator, Pilot, by_blocks
 from optant.supervised.base import Bounds
 from optant.supervised.blas import one_blas_thread
 from optant.supervised.candidates import Candidates
@@ -68,7 +68,7 @@ class TaskNeighbors(AveragingEstimator):
         self.curves_ = self._pooled(regrets)
 
     def _predict(self, table: Any, report: Report) -> Array:
-        return self._for_each(table, lambda shares: self.candidates_.decide(minima_of(shares @ self.curves_)), report)
+        return self._for_each(table, lambda shares: self.candidates_.decide_by(shares @ self.curves_), report)
 
     def _average(self, table: Any, losses: Floats, report: Report) -> Floats:
         curves = self._pooled(losses)

@@ -73,7 +73,7 @@ def _first_grid(rows: Rows, low: float, high: float) -> Floats:
     """The quantiles of y, and a ladder of other magnitudes, since a decision need not be in y's units."""
     y = rows.outcomes()
     ladder = (np.abs(y).max(initial=0) or 1) * _LADDER
-    parts = [ladder, -ladder if (y < 0).any() else [], [low, high], low + ladder, high - ladder]
+    parts = [ladder, -ladder if (y < 0).any() else [], [low, 0, high], low + ladder, high - ladder]
     if y.size:
         parts.append(weighted_quantiles(y.ravel(), np.repeat(rows.weights, y.shape[1]), _GRID_POINTS))
     if np.isfinite(high - low):

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from optant.supervised.averaging import minima_of
 from optant.support.checks import whole_number
 from optant.support.types import Floats
 
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
 
 _MAX_PLOTTED_LEAVES = 128
 _LABEL_WIDTH, _LABEL_LINES = 26, 3
-# A fit keeps times as seconds. From ten years on they are taken for dates, and below that for durations.
-_LONGEST_DURATION = 10 * 365 * 86_400
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,7 @@ def _branches(tree: Any, max_depth: int | None) -> Iterator[_Branch]:
     deepest = math.inf if max_depth is None else whole_number("max_depth", max_depth, low=0)
     model = tree.model_
     steps, tests = model.grove.nodes.T.tolist()
-    decisions, sizes = model.candidates.decide(minima_of(model.curves)), np.diff(model.grove.first_member)
+    decisions, sizes = model.candidates.decide_by(model.curves), np.diff(model.grove.first_member)
     real = tree._decision_space()[0] is None
 
     def leaves_under(node: int) -> Iterator[int]:
@@ -131,7 +128,8 @@ def _condition(tree: Any, feature: int, last_left: int, right: bool, reach: _Rea
         return f"{name} is {', '.join(sorted(listed))}" + ", other or missing" * reach.missing
     if last_left < 0 or edges[last_left] == np.inf:
         return f"{name} is missing" if right == (last_left >= 0) else f"{name} is not missing"
-    threshold = _time(edges, last_left) if tree.columns_.times[feature] else _number(edges, last_left)
+    kind = tree.columns_.times[feature]
+    threshold = _time(edges[last_left], kind) if kind else _number(edges, last_left)
     return f"{name} {'>' if right else '<='} {threshold}" + " or missing" * reach.missing
 
 
@@ -144,9 +142,9 @@ def _number(edges: Floats, place: int) -> str:
     return next(text for digits in range(4, 18) if abs(float(text := f"{edge:.{digits}g}") - edge) <= room)
 
 
-def _time(edges: Floats, place: int) -> str:
-    microseconds = round(edges[place] * 1e6)
-    if np.abs(edges[np.isfinite(edges)]).max() < _LONGEST_DURATION:
+def _time(seconds: float, kind: str) -> str:
+    microseconds = round(seconds * 1e6)
+    if kind == "duration":
         return str(pd.Timedelta(microseconds=microseconds)).removeprefix("0 days ")
     return f"{pd.Timestamp(np.datetime64(microseconds, 'us'))} UTC"
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from optant.supervised.averaging import AveragingEstimator, Pilot, minima_of
+from optant.supervised.averaging import AveragingEstimator, Pilot
 from optant.supervised.base import Bounds
 from optant.supervised.foreign import Unsavable, fit_weighted
 from optant.supervised.foreign_trees import ForeignTrees, Leaves
@@ -87,7 +87,7 @@ class Recalibrated(Unsavable, AveragingEstimator):
     def _predict(self, table: Any, report: Report) -> Array:
         def decide(shares: Any) -> Array:
             shares = shares.astype(np.float32) if self.pooled_ else shares @ self.leaves_.membership
-            return self.candidates_.decide(minima_of(shares @ self.curves_))
+            return self.candidates_.decide_by(shares @ self.curves_)
 
         return self.leaves_.for_each(self.trees_.encode(table), decide, thread_count(self.n_jobs), report)
 

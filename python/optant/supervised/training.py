@@ -1,30 +1,26 @@
 """The steps of a fit: choose candidates, tabulate the loss, grow trees, refine the candidates, fill the leaves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from optant._core import trees
 from optant.supervised import responses
-from optant.supervised.candidates import Candidates
+from optant.supervised.candidates import Candidates, Minima
 from optant.supervised.features import Features
 from optant.supervised.grove import Grove
-from optant.supervised.loss import MAX_LOSS, Loss
+from optant.supervised.loss import Loss
 from optant.supervised.model import Model
 from optant.supervised.optima import Optima, find_optima
+from optant.supervised.refinement import Refinement
 from optant.supervised.rows import Rows
 from optant.support.progress import Report, part_of
 from optant.support.types import Array, Floats
 
 CRITERIA = ("slope", "loss", "squared_error")
 
-_SAMPLE_ROWS = 1024
 _SCOUT_TREES = 4
-_MAX_REFINEMENTS = 6
-_GAIN_SHARE = 4
-# Refinement stops at 256 candidates or at a table of this many cells, but not before 64.
-_MAX_CELLS = 2**24
 
 
 @dataclass(frozen=True)
@@ -44,8 +40,8 @@ class Settings:
 class Training:
     def __init__(self, loss: Loss, table: Any, rows: Rows, settings: Settings, report: Report) -> None:
         self._loss, self._table, self._rows, self._settings, self._report = loss, table, rows, settings, report
-        self._picked, weights = rows.sample(_SAMPLE_ROWS)
-        self._sample = replace(rows.take(self._picked), weights=weights)
+        self._refinement = Refinement.of(loss, rows)
+        self._picked, self._sample = self._refinement.picked, self._refinement.sample
 
     def choose(self, decisions: Array | None, bounds: tuple[float, float]) -> Model:
         return self.choose_between(*bounds) if decisions is None else self.choose_among(decisions)
@@ -69,13 +65,8 @@ class Training:
         # The leaves are the peak of memory.
         del slopes
         curves = self._fill_leaves(grove)
-        # A parabola helps a smooth expected loss and harms one with cliffs, so the sample may veto it.
-        minima = grove.minimise(self._codes[self._picked], curves, self._settings.threads)
-        options = candidates, replace(candidates, interpolate=True)
-        plain, smooth = (self._sample_losses(option.decide(minima)) for option in options)
-        gains, weights = plain - smooth, self._sample.weights
-        helps = gains @ weights > -0.5 * np.sqrt(np.square(gains) @ weights)
-        return Model(self._features, grove, options[bool(helps)], curves)
+        minima = grove.minimise(self._codes[self._picked], curves, candidates.preferred, self._settings.threads)
+        return Model(self._features, grove, self._refinement.interpolating(candidates, minima), curves)
 
     def out_of_bag(self, model: Model) -> tuple[Array, Array]:
         """The rows that some tree has not seen, and their decisions by such trees alone."""
@@ -115,26 +106,17 @@ class Training:
 
     def _refine(self, candidates: Candidates, scouts: Grove, optima: Optima) -> Candidates:
         """Add candidates around the decisions that a few trees take, until their spacing costs next to nothing."""
-        settings, weights = self._settings, self._rows.weights
-        most = int(np.clip(_MAX_CELLS / weights.sum(), 64, 256))
-        for _ in range(_MAX_REFINEMENTS):
-            curves = scouts.curves(self._losses, weights, settings.threads)
-            minima = scouts.minimise(self._codes[self._picked], curves, settings.threads)
-            regrets = np.maximum(self._losses[self._picked, minima.best] - optima.losses, 0)
-            # Where noise dwarfs the signal, the spacing must be fine against what the features gain instead.
-            sampled, shares = self._losses[self._picked], self._sample.weights / self._sample.weights.sum()
-            gain = np.einsum("r,rd->d", shares, sampled).min() - shares @ sampled[np.arange(len(sampled)), minima.best]
-            regrets *= np.clip(_GAIN_SHARE * gain / (shares @ regrets or 1), 1 / 16, 1)
-            finer = candidates.refined(minima, regrets, self._sample.weights, optima, settings.tolerance, most)
-            if len(finer.values) == len(candidates.values):
-                break
-            known, candidates = (candidates.values, self._losses), finer
-            report = part_of(self._report, 0.85, 0)
-            self._losses = self._loss.tabulate(finer.values, self._rows, settings.threads, report, known)
+        tolerance, threads = self._settings.tolerance, self._settings.threads
+
+        def locate(known: Candidates, losses: Floats) -> Minima:
+            curves = scouts.curves(losses, self._rows.weights, threads)
+            return scouts.minimise(self._codes[self._picked], curves, known.preferred, threads)
+
+        # The old table is handed over, not kept, so that it is freed as soon as a finer one stands.
+        candidates, self._losses = self._refinement.refined(
+            candidates, self.__dict__.pop("_losses"), optima, locate, tolerance, threads, part_of(self._report, 0.85, 0)
+        )
         return candidates
 
     def _fill_leaves(self, grove: Grove) -> Array:
         return grove.curves(self._losses, self._rows.weights, self._settings.threads, part_of(self._report, 0.85, 0.15))
-
-    def _sample_losses(self, decisions: Floats) -> Floats:
-        return np.minimum(self._loss(decisions, self._sample), MAX_LOSS)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optant.supervised.boosting_rounds import Parabolas, Rounds
+from optant.supervised.boosting.rounds import Parabolas, Rounds
 from optant.supervised.loss import MAX_LOSS, Loss
 from optant.supervised.rows import Rows
 from optant.support.threads import map_in_order

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optant.supervised.boosting_rounds import Parabolas, Rounds, Settings, TreeSum
+from optant.supervised.boosting.rounds import Parabolas, Rounds, Settings, TreeSum
 from optant.support.progress import Report, part_of
 from optant.support.types import Array, Floats
 

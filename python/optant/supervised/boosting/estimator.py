@@ -8,13 +8,13 @@ import numpy as np
 
 from optant._core import boosting
 from optant.supervised.base import Bounds, TaskEstimator, read_seed
-from optant.supervised.boosting_pilot import Pilot
-from optant.supervised.boosting_rounds import Settings, TreeSum
-from optant.supervised.boosting_training import Formula, Model, Training
+from optant.supervised.boosting.pilot import Pilot
+from optant.supervised.boosting.rounds import Settings, TreeSum
+from optant.supervised.boosting.training import Formula, Model, Training
 from optant.supervised.features import Features
-from optant.supervised.forests import _count_or_share, _features_per_split
 from optant.supervised.loss import Loss
 from optant.supervised.rows import Rows
+from optant.supervised.shares import count_or_share, feature_count
 from optant.support.checks import positive_number, whole_number
 from optant.support.progress import Report
 from optant.support.seeds import key_for
@@ -140,8 +140,8 @@ class TaskBoosting(TaskEstimator):
             trees=whole_number("n_estimators", self.n_estimators, 1, _MAX_TREES),
             learning_rate=positive_number("learning_rate", rate, high=1),
             max_depth=whole_number("max_depth", depth, 0, boosting.MAX_DEPTH),
-            min_leaf_weight=_count_or_share("min_samples_leaf", self.min_samples_leaf, weight, math.inf) - 1e-3,
-            features_per_tree=half if self.max_features == "auto" else _features_per_split(self.max_features, features),
+            min_leaf_weight=count_or_share("min_samples_leaf", self.min_samples_leaf, weight, math.inf) - 1e-3,
+            features_per_tree=feature_count(self.max_features, features, auto=half),
             subsample=positive_number("subsample", self.subsample, high=1),
             patience=whole_number("n_iter_no_change", self.n_iter_no_change, low=1),
             seed=self.seed_,

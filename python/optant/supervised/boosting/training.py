@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from optant._core import trees
-from optant.supervised.boosting_descent import BoundedLoss, Descent, Line
-from optant.supervised.boosting_pilot import Pilot, PilotTraining
-from optant.supervised.boosting_rounds import Rounds, Settings, TreeSum
+from optant.supervised.boosting.descent import BoundedLoss, Descent, Line
+from optant.supervised.boosting.pilot import Pilot, PilotTraining
+from optant.supervised.boosting.rounds import Rounds, Settings, TreeSum
 from optant.supervised.columns import is_numeric
 from optant.supervised.features import Features
 from optant.supervised.loss import ENDLESS, MAX_LOSS, Loss
