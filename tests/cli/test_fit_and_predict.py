@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import optant as op
 from optant.cli import main
-from optant.supervised import Pinball, TaskTree
+from optant.supervised import Newsvendor, Pinball, TaskTree
 
 FIT = "fit sales.csv --target demand --underage 9 --overage 1"
 
@@ -39,11 +39,13 @@ def sales(tmp_path, monkeypatch):
     return table
 
 
-def test_dates_become_weekdays_and_the_saving_is_held_out():
+def test_dates_become_weekdays_and_the_saving_is_held_out(sales):
     printed = run(f"{FIT} --time date")
     learned, plain = (float(number) for number in re.findall(r"([\d.]+) for ", printed))
-    # At the 0.9 quantile the uniform loses 9.4, and at its mean 26.2.
-    assert (learned, plain) == (pytest.approx(9.4, rel=0.25), pytest.approx(26.2, rel=0.25))
+    last = sales.tail(200)
+    noise = (last["Demand"] - 10).to_numpy() % 50
+    best, at_mean = (Newsvendor(9, 1)(np.full(200, order), noise).mean() for order in (18, 10))
+    assert (learned, plain) == (pytest.approx(best, rel=0.25), pytest.approx(at_mean, rel=0.25))
     assert "the last 200 rows" in printed
     assert f"({1 - learned / plain:.1%})" in printed
     assert decisions("predict model.optant new.csv") == pytest.approx([78, 28], abs=2.5)

@@ -24,10 +24,16 @@ class Contest:
         self._rows = task.rows.take(np.concatenate([test for _, test in folds]) if folds else slice(0))
         self._decisions: dict[str, Array] = {}
         self._losses: dict[str, Floats] = {}
+        self._families: dict[str, str] = {}
         self._failures: dict[str, ValueError] = {}
 
-    def enter(self, name: str, estimator: Any, stand_in: Any = None, required: bool = False) -> float:
-        """The validated loss, of a cheaper `stand_in` if there is one; infinite if the data rule the method out."""
+    def enter(
+        self, name: str, estimator: Any, stand_in: Any = None, family: str | None = None, required: bool = False
+    ) -> float:
+        """The validated loss, of a cheaper `stand_in` if there is one; infinite if the data rule the method out.
+
+        Only the best of a `family` may join the mix: its like would add time and little else.
+        """
         if name not in self.estimators and self._folds:
             report = part_of(self._report, min(len(self.estimators) / self.expected, 1), 0)
             try:
@@ -38,6 +44,7 @@ class Contest:
                     raise
                 self._failures[name] = error
         self.estimators.setdefault(name, estimator)
+        self._families[name] = family or name
         return self._mean(self._losses[name]) if name in self._losses else np.inf
 
     def leaderboard(self) -> pd.DataFrame:
@@ -49,7 +56,8 @@ class Contest:
             board.loc[names, "gap_stderr"] = [
                 self._stderr(self._losses[name] - self._losses[names[0]]) for name in names
             ]
-            mixing = names[: _MOST_MIXED if self._task.decisions is None else 1]
+            leaders = {self._families[name]: name for name in reversed(names)}.values()
+            mixing = [name for name in names if name in leaders][: _MOST_MIXED if self._task.decisions is None else 1]
             decisions = [self._decisions[name] for name in mixing]
             board.loc[mixing, "weight"] = self._task.best_mix(decisions, self._rows, _WEIGHT_STEP)
         elif self._failures:

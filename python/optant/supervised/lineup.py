@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # A forest is judged by this many of its trees.
 _JUDGED_TREES = 24
-_LEAF_STEP = 3
+_LEAF_STEP = 3.0
 
 
 class Lineup:
@@ -29,12 +29,14 @@ class Lineup:
         self._loss, self._task, self._time_order = learner.loss, task, learner.time_order
         self._space = {"bounds": task.bounds} if task.decisions is None else {"decisions": task.decisions}
         self._shared = self._space | {"random_state": learner.seed_, "n_jobs": learner.n_jobs}
+        self._usual_leaf = round(2 * task.rows.weights.sum() ** 0.25)
+        self._leaves = sorted({max(round(self._usual_leaf * _LEAF_STEP**rung), 1) for rung in range(-4, 5)})
         rows = len(task.rows)
         self._variations = 4 if rows >= LARGE or learner.cv is not None else 2 if rows >= SMALL else 0
 
     def enter(self, contest: Contest) -> None:
         task, real = self._task, self._task.decisions is None
-        leaf = {"min_samples_leaf": round(2 * task.rows.weights.sum() ** 0.25)}
+        leaf = {"min_samples_leaf": self._usual_leaf}
         families: list[dict[str, Any]] = [{"criterion": "slope"}]
         families.append({"pilot": "auto", "max_features": 0.7} if real else {"criterion": "loss"})
         # Noisy prices can drown the signal in y; without z, slopes see all that squared error does.
@@ -50,8 +52,8 @@ class Lineup:
 
     def _varied(self, contest: Contest, best: dict[str, Any]) -> dict[str, Any]:
         """Try the first neighbour of the best forest that is new, and return the better of the two."""
-        leaf = best["min_samples_leaf"]
-        changes = [{"min_samples_leaf": max(round(leaf * factor), 1)} for factor in (1 / _LEAF_STEP, _LEAF_STEP)]
+        rung = self._leaves.index(best["min_samples_leaf"])
+        changes = [{"min_samples_leaf": leaf} for leaf in self._leaves[max(rung - 1, 0) : rung + 2]]
         for change in [*changes, *([{"max_features": 0.7}] if self._task.table.shape[1] > 1 else [])]:
             if _name(best | change) not in contest.estimators:
                 return min(best, best | change, key=lambda settings: self._forest(contest, settings))
@@ -59,7 +61,8 @@ class Lineup:
 
     def _forest(self, contest: Contest, settings: dict[str, Any]) -> float:
         forest = TaskForest(self._loss, **settings, **self._shared)
-        return contest.enter(_name(settings), forest, clone(forest).set_params(n_estimators=_JUDGED_TREES))
+        stand_in = clone(forest).set_params(n_estimators=_JUDGED_TREES)
+        return contest.enter(_name(settings), forest, stand_in, family=settings.get("criterion", "pilot"))
 
 
 def _name(settings: dict[str, Any]) -> str:
