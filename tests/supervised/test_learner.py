@@ -12,7 +12,17 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import optant as op
-from optant.supervised import CostMatrix, Imbalance, Pinball, TaskBlend, TaskForest, TaskLearner, TaskLinear, TaskTree
+from optant.supervised import (
+    CostMatrix,
+    Imbalance,
+    Pinball,
+    TaskBlend,
+    TaskBoosting,
+    TaskForest,
+    TaskLearner,
+    TaskLinear,
+    TaskTree,
+)
 
 LOSS = Pinball(0.8)
 
@@ -163,3 +173,76 @@ def test_a_blend_keeps_fitted_predictors_and_judges_unfitted_ones_out_of_fold():
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("shop_as", [str, int])
+def test_rows_sorted_by_shop_validate_as_well_as_shuffled_ones(shop_as):
+    rng = np.random.default_rng(0)
+    shop = np.arange(24).repeat(60)
+    X = pd.DataFrame({"shop": shop.astype(shop_as), "a": rng.random(len(shop))})
+    y = rng.uniform(10, 200, 24)[shop] * (1 + X["a"]) + rng.normal(size=len(shop))
+    order = rng.permutation(len(shop))
+    in_order, shuffled = (
+        TaskLearner(LOSS, random_state=0).fit(X.iloc[rows], y.iloc[rows]).leaderboard_["loss"].min()
+        for rows in (np.sort(order), order)
+    )
+    assert in_order < 1.4 * shuffled
+
+
+MODELS = [
+    TaskLinear(LOSS),
+    TaskBoosting(LOSS, random_state=0),
+    TaskForest(LOSS, pilot="auto", random_state=0),
+    TaskLearner(LOSS, time_order=True, random_state=0),
+]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_one_wild_outcome_does_little_harm(model):
+    (X, y, _), (new_X, new_y, oracle) = sample("line"), sample("line", seed=1)
+    clean = -clone(model).fit(X, y).score(new_X, new_y)
+    y[-20] = 99_999
+    assert -clone(model).fit(X, y).score(new_X, new_y) < 1.25 * max(clean, LOSS(oracle, new_y).mean())
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_what_the_loss_always_forbids_is_never_decided(model):
+    def capped(decision, y):
+        return np.where((decision > 30) | (decision < 0), np.inf, LOSS(decision, y))
+
+    X, y, _ = sample("line", 500)
+    decisions = clone(model).set_params(loss=capped).fit(X, y).predict(3 * sample("line", seed=1)[0] - 1)
+    assert (decisions.min(), decisions.max()) == (pytest.approx(0, abs=0.5), pytest.approx(30, abs=0.5))
+    assert ((decisions >= 0) & (decisions <= 30)).all()
+
+
+@pytest.mark.parametrize("model", MODELS[1:], ids=lambda model: type(model).__name__)
+def test_a_kiosk_beside_a_supermarket(model):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(0, 2, 6000), rng.random((6000, 2))])
+    mean = np.where(X[:, 0], 1000, 0.1) * (1 + X[:, 1])
+    y = mean * rng.normal(1, 0.1, 6000)
+    kiosk = np.flatnonzero(X[3000:, 0] == 0) + 3000
+    assert -clone(model).fit(X[:3000], y[:3000]).score(X[kiosk], y[kiosk]) < 2 * LOSS(1.084 * mean, y)[kiosk].mean()
+
+
+def test_decisions_need_not_be_hashable():
+    plans = [{"size": 0}, {"size": 10}]
+    X, y, _ = sample("blocks", 400)
+    model = TaskLearner(lambda decision, y: abs(y - [plan["size"] for plan in decision]), decisions=plans)
+    assert model.fit(X, y).predict([[0.9, 0.1, 0, 0]])[0] == plans[1]
+
+
+def test_the_seed_reaches_a_users_candidates_and_weights_reach_a_pipeline():
+    X, y, _ = sample("line", 200)
+    candidates = {"forest": TaskForest(LOSS), "line": make_pipeline(StandardScaler(), LinearRegression())}
+    model, weights = TaskLearner(LOSS, candidates=candidates, random_state=0), np.arange(200) % 3
+    assert model.fit(X, y, sample_weight=weights).leaderboard_.equals(
+        clone(model).fit(X, y, None, weights).leaderboard_
+    )
+
+
+@pytest.mark.parametrize(("settings", "message"), [({"cv": []}, "no folds"), ({"time_order": "date"}, "True or False")])
+def test_validation_is_never_skipped_silently(settings, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        TaskLearner(LOSS, **settings).fit(*sample("line", 50)[:2])

@@ -91,7 +91,7 @@ def held_out_report(learner: TaskLearner, data: Data) -> list[str]:
     count, loss = len(data.y), Loss(learner.loss)
     if ("z" in loss.names) != (data.z is not None):
         raise ValueError("the loss must name z exactly when --z columns are given")
-    train, test = np.split(np.arange(count), [3 * count // 4]) if learner.time_order else stretches(count, 4)[-1]
+    train, test = np.split(np.arange(count), [3 * count // 4]) if learner.time_order else stretches(data.X, 4)[-1]
     X, y, z = data.part(test)
     rows = read_rows(X, y, z, None, loss.names)
     learned = loss(clone(learner).fit(*data.part(train)).predict(X), rows)

@@ -1,6 +1,6 @@
 """The built-in pilot: a curve for each feature and a surface for a few pairs, each as wiggly as the data can tell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Self
 
@@ -17,6 +17,8 @@ _MAX_SWEEPS = 10
 _LEAST_CATEGORY_WEIGHT = 5
 # Quantiles at which a curve may bend, coarsest first.
 _BENDS = np.concatenate([np.arange(1, parts, 2) / parts for parts in (2, 4, 8, 16)])
+# Targets that span less than this ratio are of one scale.
+_WIDE = 100
 # The strongest features are paired. A surface has this many levels a side, of which the last is for missing values.
 _PAIRED = 5
 _LEVELS = 32
@@ -25,16 +27,33 @@ _DEGREES = sorted(((first, second) for first in range(1, 5) for second in range(
 
 @dataclass(frozen=True)
 class Additive:
-    """mean + the sum of curves[feature, code] + the sum of surfaces[pair, cell], by least squares."""
+    """mean + the sum of curves[feature, code] + the sum of surfaces[pair, cell], by least squares.
+
+    With a `knee`, that sum is asinh(target / knee): effects then multiply, above that size.
+    """
 
     features: Features
     mean: float
     curves: Floats
     pairs: Integers
     surfaces: Floats
+    knee: float = 0.0
 
     @classmethod
     def learn(cls, table: Any, rows: Rows, target: Floats, threads: int) -> Self:
+        """On the target's own scale, unless the errors of its large rows then swamp the small ones."""
+        plain, sizes = cls._fitted(table, rows, target, threads), np.abs(target[target != 0])
+        small, large = np.quantile(sizes, [0.05, 0.95]) if sizes.size else (0, 0)
+        if not large > _WIDE * small:
+            return plain
+        bent = replace(cls._fitted(table, rows, np.arcsinh(target / small), threads), knee=float(small))
+        guesses = [model.predict(rows.of(table), threads) for model in (plain, bent)]
+        low = np.abs(guesses[1]) <= np.quantile(np.abs(guesses[1]), 0.1)
+        plain_error, bent_error = (np.abs(guess - target)[low].mean() for guess in guesses)
+        return bent if plain_error > 3 * bent_error else plain
+
+    @classmethod
+    def _fitted(cls, table: Any, rows: Rows, target: Floats, threads: int) -> Self:
         # Under these two losses, categories are ordered by their mean target.
         losses = np.column_stack([target - target.min(), np.zeros(len(rows))])
         features, codes = Features.learn(table, rows, losses, _LEAST_CATEGORY_WEIGHT, threads)
@@ -61,7 +80,7 @@ class Additive:
         total = np.full(len(table), self.mean)
         for effect, places in zip([*self.curves, *self.surfaces], [*columns, *cells], strict=True):
             total += effect.take(places)
-        return total
+        return self.knee * np.sinh(total) if self.knee else total
 
 
 class _Term:

@@ -14,6 +14,7 @@ from optant.io.saving import can_save
 from optant.supervised.candidates import read_bounds, read_decisions
 from optant.supervised.columns import Columns
 from optant.supervised.loss import Loss
+from optant.supervised.optima import allowed_range
 from optant.supervised.rows import Rows, read_rows, read_table
 from optant.support.progress import Progress, Report
 from optant.support.seeds import resolve_seed
@@ -125,6 +126,11 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         if decisions is None and self.bounds is None:
             decisions = getattr(self.loss, "decisions", None)
         return None if decisions is None else read_decisions(decisions), read_bounds(self.bounds)
+
+    def _allowed_space(self, loss: Loss, rows: Rows) -> tuple[Array | None, tuple[float, float]]:
+        """The same for a model that extrapolates: its bounds also keep it from what the loss always forbids."""
+        decisions, bounds = self._decision_space()
+        return decisions, allowed_range(loss, rows, *bounds) if decisions is None else bounds
 
     @abstractmethod
     def _fit(self, loss: Loss, table: Any, rows: Rows, report: Report) -> None: ...

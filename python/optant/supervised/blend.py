@@ -37,7 +37,7 @@ class Ensemble(TaskEstimator):
         self.members_, self.weights_, self.space_ = state["members"], pd.Series(state["weights"]), state["space"]
 
     def _task(self, loss: Loss, table: Any, rows: Rows) -> Task:
-        self.space_ = self._decision_space()
+        self.space_ = self._allowed_space(loss, rows)
         return Task(loss, table, rows, *self.space_)
 
 

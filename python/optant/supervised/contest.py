@@ -12,6 +12,8 @@ from optant.support.progress import Report, part_of
 from optant.support.types import Array, Floats
 
 _MOST_MIXED = 4
+# Where decisions span this ratio, a candidate may lose this much more than the best on the smallest tenth of them.
+_WIDE, _MOST_EXCESS = 30, 2
 # Finer weights would fit the validation rows' noise.
 _WEIGHT_STEP = 1 / 4
 
@@ -56,7 +58,8 @@ class Contest:
             board.loc[names, "gap_stderr"] = [
                 self._stderr(self._losses[name] - self._losses[names[0]]) for name in names
             ]
-            leaders = {self._families[name]: name for name in reversed(names)}.values()
+            fair = self._fair_to_small_rows(names)
+            leaders = {self._families[name]: name for name in reversed(fair)}.values()
             mixing = [name for name in names if name in leaders][: _MOST_MIXED if self._task.decisions is None else 1]
             decisions = [self._decisions[name] for name in mixing]
             board.loc[mixing, "weight"] = self._task.best_mix(decisions, self._rows, _WEIGHT_STEP)
@@ -67,6 +70,18 @@ class Contest:
         if self._failures:
             board["left_out"] = pd.Series({name: str(error) for name, error in self._failures.items()})
         return board.rename_axis("candidate")
+
+    def _fair_to_small_rows(self, names: list[str]) -> list[str]:
+        """Beside a supermarket a kiosk's loss hardly counts, but a candidate that is wild about it must not win."""
+        if self._task.decisions is not None:
+            return names
+        sizes = np.abs(next(iter(self._decisions.values())))
+        small, large = np.quantile(sizes, [0.1, 0.9])
+        if not large > _WIDE * small > 0:
+            return names
+        losses = {name: self._losses[name][sizes <= small].mean() for name in names}
+        least = min(losses.values())
+        return [name for name in names if losses[name] - least <= _MOST_EXCESS * abs(least)]
 
     def _mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self._rows.weights))

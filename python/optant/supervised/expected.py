@@ -11,7 +11,7 @@ from optant.supervised.averaging import by_blocks
 from optant.supervised.base import Bounds, TaskEstimator, read_seed
 from optant.supervised.candidates import read_decisions
 from optant.supervised.design import Design
-from optant.supervised.foreign import Unsavable, fit_weighted, takes_many_targets
+from optant.supervised.foreign import Unsavable, fit_weighted, seeded, takes_many_targets
 from optant.supervised.forests import TaskForest
 from optant.supervised.loss import Loss
 from optant.supervised.rows import Rows
@@ -125,9 +125,7 @@ class ExpectedLoss(Unsavable, TaskEstimator):
             regressor = ExtraTreesRegressor(min_weight_fraction_leaf=leaf, n_jobs=thread_count(self.n_jobs))
         if isinstance(regressor, type) or not hasattr(regressor, "__sklearn_tags__") or not is_regressor(regressor):
             raise TypeError(f"regressor must be a scikit-learn regressor, such as MLPRegressor(), not {regressor!r}")
-        unseeded = (name for name, value in regressor.get_params().items() if value is None)
-        seeds = {name: self.seed_ % 2**32 for name in unseeded if name.split("__")[-1] == "random_state"}
-        return clone(regressor).set_params(**seeds)
+        return seeded(regressor, self.seed_ % 2**32)
 
 
 def _padded(features: Floats) -> Floats:

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from optant.supervised.rows import Rows
 from optant.support.checks import whole_number
@@ -21,28 +22,52 @@ SMALL, LARGE = 5000, 16_000
 def read_folds(cv: Any, time_order: bool, table: Any, rows: Rows) -> list[Fold]:
     """Training and validation rows, as places in `rows`. There is no fold if the rows are too few."""
     count = len(rows)
-    cut = _in_time if time_order else stretches
+    if not isinstance(time_order, bool | np.bool_):
+        raise TypeError(f"time_order must be True or False, not {time_order!r}: sort the rows by time yourself")
+
+    def cut(parts: int) -> list[Fold]:
+        return _in_time(count, parts) if time_order else stretches(rows.of(table), parts)
+
     if cv is None:
-        folds = cut(count, min(2, count)) if count < SMALL else cut(count, 4)[-2 if count < LARGE else -1 :]
+        folds = cut(min(2, count)) if count < SMALL else cut(4)[-2 if count < LARGE else -1 :]
     elif isinstance(cv, Integral):
-        folds = cut(count, min(whole_number("cv", cv, low=2), count))
+        folds = cut(min(whole_number("cv", cv, low=2), count))
     else:
         if time_order:
             raise ValueError("give time_order=True or a splitter as cv, not both: TimeSeriesSplit keeps time order")
         if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
             raise TypeError(f"cv must be a number of folds, a splitter, or pairs of row positions, not {cv!r}")
-        folds = _from_splitter(cv, table, rows)
+        if not (folds := _from_splitter(cv, table, rows)):
+            raise ValueError("cv gave no folds. A generator is used up by one fit: pass the splitter, or a list")
     return [(train, test) for train, test in folds if len(train) and len(test)]
 
 
-def stretches(count: int, parts: int) -> list[Fold]:
-    """Folds of stretches spread over the table.
+def stretches(table: Any, parts: int) -> list[Fold]:
+    """Folds of stretches spread over the table, and over each group if its rows are sorted by shop or the like.
 
-    Shuffled rows would reward a model for copying a neighbour in time, and one stretch a fold would judge sorted rows
-    by extrapolation.
+    Shuffled rows would reward a model for copying a neighbour in time. A fold that held whole groups, or the end of
+    sorted rows, would judge it on cases that it had no chance to learn.
     """
-    part = np.arange(count) * min(parts * _STRETCHES, count) // count % parts
+    count, starts = len(table), _group_starts(table)
+    lengths = np.diff(starts, append=count)
+    group = np.repeat(np.arange(len(starts)), lengths)
+    cuts = np.minimum(parts * np.maximum(np.rint(_STRETCHES * lengths / count).astype(np.int64), 1), lengths)
+    part = ((np.arange(count) - starts[group]) * cuts[group] // lengths[group] + group) % parts
     return [(np.flatnonzero(part != which), np.flatnonzero(part == which)) for which in range(parts)]
+
+
+def _group_starts(table: Any) -> Integers:
+    """Where a label or a whole number changes, in the columns whose values each come in only a run or two."""
+    changes = np.zeros(len(table), dtype=bool)
+    changes[0] = True
+    for _, column in pd.DataFrame(table).items():
+        if column.dtype.kind in "mM" or (column.dtype.kind == "f" and (column.iloc[:100] % 1).any()):
+            continue
+        codes, values = pd.factorize(column)
+        own = codes[1:] != codes[:-1]
+        if own.sum() <= min(2 * len(values), len(table) / 8):
+            changes[1:] |= own
+    return np.flatnonzero(changes)
 
 
 def _in_time(count: int, parts: int) -> list[Fold]:

@@ -3,6 +3,7 @@
 from typing import Any, NoReturn
 
 from sklearn import get_config
+from sklearn.base import clone
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -36,3 +37,9 @@ def fit_weighted(model: Any, X: Any, y: Array, weights: Floats) -> Any:
         raise ValueError(f"sample_weight was given, but {type(last).__name__} takes none")
     routed = name is None or get_config()["enable_metadata_routing"]
     return model.fit(X, y, **{"sample_weight" if routed else f"{name}__sample_weight": weights})
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """An unfitted copy, with this seed wherever it had none."""
+    unseeded = [name for name, value in model.get_params().items() if name.endswith("random_state") and value is None]
+    return clone(model).set_params(**dict.fromkeys(unseeded, seed))

@@ -226,6 +226,7 @@ class TaskForest(_TreeEstimator):
         if self.pilot is not None:
             if decisions is not None:
                 raise ValueError(f"a pilot needs a real decision, not one of {len(decisions)} listed decisions")
+            bounds = self._allowed_space(loss, rows)[1]
             self.pilot_, rows = Pilot.learn(
                 self.pilot, loss, table, rows, bounds, self.seed_, settings.threads, part_of(report, 0, 0.3)
             )

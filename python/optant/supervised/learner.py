@@ -10,6 +10,7 @@ from optant.supervised.base import Bounds, read_seed
 from optant.supervised.blend import Ensemble
 from optant.supervised.contest import Contest
 from optant.supervised.folds import read_folds
+from optant.supervised.foreign import seeded
 from optant.supervised.lineup import Lineup
 from optant.supervised.loss import Loss
 from optant.supervised.rows import Rows
@@ -68,7 +69,7 @@ class TaskLearner(Ensemble):
         elif isinstance(self.candidates, Mapping) and self.candidates:
             contest.expected = len(self.candidates)
             for name, candidate in self.candidates.items():
-                contest.enter(name, candidate, required=True)
+                contest.enter(name, seeded(candidate, self.seed_ % 2**31), required=True)
         else:
             raise TypeError(f"candidates must be a dict from names to estimators, not {self.candidates!r}")
 

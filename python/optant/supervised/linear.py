@@ -12,7 +12,7 @@ from optant.supervised.blas import one_blas_thread
 from optant.supervised.design import Design
 from optant.supervised.loss import ENDLESS, MAX_LOSS, Loss
 from optant.supervised.optima import find_optima
-from optant.supervised.rows import Rows
+from optant.supervised.rows import Rows, tamed
 from optant.support.checks import real_number
 from optant.support.progress import Report
 from optant.support.types import Array, Floats
@@ -53,7 +53,7 @@ class TaskLinear(TaskEstimator):
         return float(self.weights_[0] - self.coef_.to_numpy() @ self.design_.centres)
 
     def _fit(self, loss: Loss, table: Any, rows: Rows, report: Report) -> None:
-        decisions, self.bounds_ = self._decision_space()
+        decisions, self.bounds_ = self._allowed_space(loss, rows)
         if decisions is not None:
             raise ValueError("TaskLinear takes a real decision: for a list of decisions, use TaskForest")
         alpha = real_number("alpha", self.alpha, low=0)
@@ -159,13 +159,13 @@ class _Search:
         optima, matrix = find_optima(self._loss, sample, *self._bounds), self._matrix[picked]
         if optima.grid[optima.centre] in set(optima.grid[[0, -1]]) - set(self._bounds) and optima.endless:
             raise ValueError(f"{ENDLESS}: it still falls at decision {optima.grid[optima.centre]:.6g}. Give bounds")
-        constant = np.zeros(matrix.shape[1])
+        own, constant = tamed(optima.decisions, weights), np.zeros(matrix.shape[1])
         constant[0] = optima.grid[optima.centre]
         ridge = np.diag(np.arange(len(constant)) > 0) * max(alpha, 1e-9)
-        fitted = _solved((matrix.T * weights) @ matrix + ridge, (weights * optima.decisions) @ matrix)
+        fitted = _solved((matrix.T * weights) @ matrix + ridge, (weights * own) @ matrix)
         coef = min(constant, fitted, key=lambda option: self._rows.weights @ self._losses(self._matrix @ option))
         near = np.sort(np.abs(optima.grid - constant[0]))
-        spread = np.average(np.abs(optima.decisions - matrix @ coef), weights=weights)
+        spread = np.average(np.abs(own - matrix @ coef), weights=weights)
         return coef, float(spread or near[min(4, len(near) - 1)] or 1)
 
     def _losses(self, decisions: Floats) -> Floats:

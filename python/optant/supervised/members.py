@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from optant.supervised.base import TaskEstimator
 from optant.supervised.folds import Fold
+from optant.supervised.foreign import fit_weighted
 from optant.supervised.loss import MAX_LOSS, Loss
 from optant.supervised.rows import Rows
 from optant.support.progress import Report, part_of
@@ -30,8 +31,7 @@ class Task:
         """A fitted copy. One of optant's estimators learns under its own loss, which may name less than the task's."""
         member = clone(estimator)
         if not isinstance(member, TaskEstimator):
-            weighted = {} if (rows.weights == 1).all() else {"sample_weight": rows.weights}
-            return member.fit(rows.of(self.table), rows.values["y"], **weighted)
+            return fit_weighted(member, rows.of(self.table), rows.values["y"], rows.weights)
         loss = Loss(member.loss)
         if unknown := set(loss.names) - {"decision", *rows.values}:
             raise ValueError(f"{type(member).__name__}'s loss names {min(unknown)}, so the outer loss must name it too")
@@ -83,8 +83,12 @@ def decided(member: Any, table: Any, decisions: Array | None, bounds: tuple[floa
         )
     found = found.ravel()
     if decisions is not None:
-        if strangers := set(found.tolist()) - set(decisions.tolist()):
-            raise ValueError(f"{name} gave {strangers.pop()!r}, which is not one of the decisions")
+        # Decisions need not be hashable, and an array of objects holds the very same ones again and again.
+        distinct = {id(value): value for value in found}.values() if found.dtype.hasobject else np.unique(found)
+        allowed = decisions.tolist()
+        for value in distinct:
+            if value not in allowed:
+                raise ValueError(f"{name} gave {value!r}, which is not one of the decisions")
         return found
     if found.dtype.kind not in "biuf" or not np.isfinite(found).all():
         raise ValueError(f"{name} must give finite numbers; for other decisions, list them in decisions=")

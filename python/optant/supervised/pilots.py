@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.utils.validation import has_fit_parameter
 
 from optant.supervised.additive import Additive
 from optant.supervised.base import TaskEstimator
 from optant.supervised.features import Features
+from optant.supervised.foreign import fit_weighted, seeded
 from optant.supervised.loss import Loss
 from optant.supervised.optima import find_optima
-from optant.supervised.rows import Rows
+from optant.supervised.rows import Rows, tamed
 from optant.support.progress import Report, part_of
 from optant.support.seeds import key_for
 from optant.support.types import Array, Floats
@@ -60,8 +60,9 @@ class Pilot:
 
         Their y becomes the offset that each row would have liked, since the search for candidates starts from y.
         """
-        template = _template(wanted, loss, rows, seed)
+        template = _template(wanted, loss, seed)
         targets = _targets(loss, rows, bounds)
+        calm = tamed(targets, rows.weights)
 
         models, guesses = [], np.empty(len(rows))
         folds = np.random.default_rng(key_for(seed, "folds")).permutation(len(rows)) % _FOLDS
@@ -69,12 +70,11 @@ class Pilot:
             held = np.flatnonzero(folds == fold)
             others = np.flatnonzero(folds != fold) if len(rows) > 1 else held
             seen, progress = rows.take(others), part_of(report, fold / _FOLDS, 1 / _FOLDS)
-            model: Any = Additive.learn(table, seen, targets[others], threads) if template is None else clone(template)
+            model: Any = Additive.learn(table, seen, calm[others], threads) if template is None else clone(template)
             if isinstance(model, TaskEstimator):
                 model._fit_rows(loss if model.loss is None else Loss(model.loss), table, seen, progress)
             elif template is not None:
-                weights = {} if _unweighted(rows) else {"sample_weight": seen.weights}
-                model.fit(seen.of(table), targets[others], **weights)
+                fit_weighted(model, seen.of(table), calm[others], seen.weights)
             guesses[held] = _guess(model, rows.take(held).of(table), threads)
             models.append(model)
             progress(1)
@@ -118,7 +118,7 @@ def _guess(model: Any, table: Any, threads: int) -> Floats:
     return guesses.ravel().astype(np.float64)
 
 
-def _template(wanted: Any, loss: Loss, rows: Rows, seed: int) -> Any:
+def _template(wanted: Any, loss: Loss, seed: int) -> Any:
     """A seeded copy of the user's estimator, or None for the built-in one."""
     if isinstance(wanted, str):
         if wanted != "auto":
@@ -127,17 +127,10 @@ def _template(wanted: Any, loss: Loss, rows: Rows, seed: int) -> Any:
     methods = ("fit", "predict", "get_params", "__sklearn_tags__")
     if isinstance(wanted, type) or not all(hasattr(wanted, name) for name in methods) or is_classifier(wanted):
         raise TypeError(f"pilot must be None, 'auto' or an estimator that predicts a number, not {wanted!r}")
-    if isinstance(wanted, TaskEstimator):
-        if wanted.loss is not None and (extra := set(Loss(wanted.loss).names) - {"y", *loss.names}):
-            raise ValueError(f"the pilot's loss names {min(extra)}, so the forest's loss must name it too")
-    elif not _unweighted(rows) and not has_fit_parameter(wanted, "sample_weight"):
-        raise ValueError(f"sample_weight was given, but the fit of the pilot {wanted!r} takes none")
-    unseeded = [name for name, value in wanted.get_params().items() if name.endswith("random_state") and value is None]
-    return clone(wanted).set_params(**dict.fromkeys(unseeded, key_for(seed, "pilot") % 2**31))
-
-
-def _unweighted(rows: Rows) -> bool:
-    return bool((rows.weights == 1).all())
+    own_loss = wanted.loss if isinstance(wanted, TaskEstimator) else None
+    if own_loss is not None and (extra := set(Loss(own_loss).names) - {"y", *loss.names}):
+        raise ValueError(f"the pilot's loss names {min(extra)}, so the forest's loss must name it too")
+    return seeded(wanted, key_for(seed, "pilot") % 2**31)
 
 
 def _targets(loss: Loss, rows: Rows, bounds: tuple[float, float]) -> Floats:

@@ -181,3 +181,16 @@ def _unmasked(value: Any) -> Any:
 
 def _take(value: Any, index: Array | slice) -> Any:
     return {name: _take(item, index) for name, item in value.items()} if isinstance(value, dict) else value[index]
+
+
+def tamed(values: Floats, weights: Floats) -> Floats:
+    """With the few wildest values pulled in, for a least-squares start that one typing error would otherwise ruin.
+
+    A value may pass the fifth most extreme by an eighth of the others' span, so a group of five rows is left alone.
+    """
+    if (total := weights.sum()) < 20 or not values.size:
+        return values
+    levels = [4.5 / total, 1 - 4.5 / total]
+    edges = np.quantile(values, levels, 0, method="inverted_cdf", weights=None if (weights == 1).all() else weights)
+    span = np.where(edges[1] > edges[0], (edges[1] - edges[0]) / 8, np.inf)
+    return np.asarray(np.clip(values, edges[0] - span, edges[1] + span))

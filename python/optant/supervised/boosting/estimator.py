@@ -95,7 +95,7 @@ class TaskBoosting(TaskEstimator):
         return len(self.model_.steps) + sum(len(getattr(self.model_.pilot, name)) for name in _PILOT_TREES)
 
     def _fit(self, loss: Loss, table: Any, rows: Rows, report: Report) -> None:
-        decisions, bounds = self._decision_space()
+        decisions, bounds = self._allowed_space(loss, rows)
         if decisions is not None:
             raise ValueError(
                 f"TaskBoosting learns a real number, but the loss lists {len(decisions)} decisions: use TaskForest"

@@ -13,7 +13,7 @@ from optant.supervised.columns import is_numeric
 from optant.supervised.features import Features
 from optant.supervised.loss import ENDLESS, MAX_LOSS, Loss
 from optant.supervised.optima import find_optima, weighted_quantiles
-from optant.supervised.rows import Rows
+from optant.supervised.rows import Rows, tamed
 from optant.support.progress import Report, part_of
 from optant.support.types import Array, Floats
 
@@ -66,7 +66,9 @@ class Training:
         slots = 64 if self._rows.weights.sum() < 2000 else 128
         features, columns = _coarsen(*self._encode(table, part_of(report, 0, 0.05)), slots)
         first = Rounds(columns, slots, self._rows.weights, self._taught)
-        pilots = PilotTraining(self._rows.outcomes(), first, self._settings, part_of(report, 0.05, 0.15))
+        pilots = PilotTraining(
+            tamed(self._rows.outcomes(), self._rows.weights), first, self._settings, part_of(report, 0.05, 0.15)
+        )
         fits = [first, first.on_all_rows()] if refit and first.validates else [first]
         for number, rounds in enumerate(fits):
             part = part_of(report, 0.2 + 0.8 * number / len(fits), 0.8 / len(fits))
@@ -96,7 +98,7 @@ class Training:
 
     def _start(self, y: Floats, forecast: Floats, spread: Floats) -> Formula:
         """A constant or a line through the forecast, since a decision need not follow y, nor have its units."""
-        own, weights = self._optima.decisions, self._sample.weights
+        own, weights = tamed(self._optima.decisions, self._sample.weights), self._sample.weights
         near_centre = self._optima.grid[max(self._optima.centre - 1, 0) : self._optima.centre + 2]
         formulas = [Formula()]
         if y.min() < y.max():
