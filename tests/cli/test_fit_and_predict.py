@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import optant as op
 from optant.cli import main
+from optant.cli.fitting import Data
 from optant.supervised import Newsvendor, Pinball, TaskTree
 
 FIT = "fit sales.csv --target demand --underage 9 --overage 1"
@@ -77,13 +78,14 @@ def test_the_users_own_loss_with_z_and_a_list_of_decisions(sales):
     assert decisions("predict model.optant new.csv").tolist() == [0, 100, 200]
 
 
-def test_a_text_target_is_compared_with_the_likeliest_label(sales):
+def test_a_text_target_is_compared_with_a_constant_that_beats_the_likeliest_label(sales):
     sales.assign(Demand=np.where(sales.index % 5 == 0, "busy", "calm")).to_csv("sales.csv", index=False)
     Path("costs.py").write_text(
         "from optant.supervised import CostMatrix\nloss = CostMatrix([[0, 1], [20, 0]], outcomes=['busy', 'calm'])"
     )
     printed = run("fit sales.csv --target demand --loss costs.py:loss --ignore date")
-    assert [float(number) for number in re.findall(r"([\d.]+) for ", printed)] == pytest.approx([0.8, 4], rel=0.15)
+    assert [float(number) for number in re.findall(r"([\d.]+) for ", printed)] == pytest.approx([0.8, 0.8], rel=0.15)
+    assert "the best constant decision, busy" in printed
 
 
 def test_a_model_saved_from_python_predicts_too(sales):
@@ -131,3 +133,90 @@ def test_labels_match_in_any_case_and_new_ones_are_noted():
     assert len(set(decisions("predict model.optant new.csv"))) == 1
     Path("new.csv").write_text("date,shop,rain\n2021-03-14,C3,0\n")
     assert "'Shop' has 1 new value(s), such as 'C3'" in run("predict model.optant new.csv")
+
+
+@pytest.mark.parametrize("labels", [["NA", "EU", "US"], ["1.10", "1.1", "x"], ["TRUE", "1,200", "01/02/2020"]])
+def test_a_label_alone_in_a_file_keeps_its_meaning(labels):
+    pd.DataFrame({"kind": labels * 20, "demand": [10, 50, 90] * 20}).to_csv("sales.csv", index=False)
+    run(FIT)
+    for label, demand in zip(labels, [10, 50, 90], strict=True):
+        Path("new.csv").write_text(f'id,KIND\n1,"{label}"\n')
+        assert decisions("predict model.optant new.csv") == pytest.approx([demand], abs=2)
+
+
+def test_cells_come_back_as_written():
+    run(FIT)
+    lines = ["date,shop,rain,sku,phone,n", "13.03.2021,17,0.50,12E3,+4512345678,3", "14.03.2021,NA,-5,1.10,-5,"]
+    Path("new.csv").write_text("\n".join([*lines[:2], ",,,,,", lines[2], "15.03.2021,17,NULL,-1+1,-5,4"]))
+    written = [line.rpartition(",")[0] for line in run("predict model.optant new.csv").splitlines()]
+    assert written == [*lines, "15.03.2021,17,NULL,'-1+1,-5,4"]
+
+
+@pytest.mark.parametrize(("zone", "other"), [("+09:00", ""), ("", "+09:00")])
+def test_times_need_a_zone_exactly_if_they_had_one(zone, other):
+    rows = [f"2021-03-{day:02}T{hour:02}:00{zone},{hour}" for day in range(1, 29) for hour in (3, 12)]
+    Path("sales.csv").write_text("\n".join(["when,demand", *rows]))
+    run(FIT)
+    Path("new.csv").write_text(f"when\n2021-03-20T12:00{zone}\n")
+    assert decisions("predict model.optant new.csv") == pytest.approx([12], abs=0.5)
+    Path("new.csv").write_text(f"when\n2021-03-20T12:00{other}\n")
+    assert "time zone in fit" in run("predict model.optant new.csv", fails=True)
+
+
+def test_a_forecast_in_other_units_is_no_baseline():
+    pd.DataFrame({"shift": ["a", "b"] * 48, "calls": [100, 200] * 48}).to_csv("sales.csv", index=False)
+    Path("costs.py").write_text("def loss(decision, y):\n    return (decision - y / 10) ** 2\n")
+    printed = run("fit sales.csv --target calls --loss costs.py:loss")
+    found = re.search(r"([\d.]+) for the best constant decision, ([\d.]+)", printed)
+    assert [float(number) for number in found.groups()] == pytest.approx([25, 15], rel=0.02)
+
+
+def test_numeric_classes_are_compared_with_the_likeliest():
+    pd.DataFrame({"kind": list("aaaabbbb") * 24, "y": [0, 0, 0, 2, 2, 2, 2, 0] * 24}).to_csv("sales.csv", index=False)
+    Path("costs.py").write_text("def loss(decision, y):\n    return decision != y\n")
+    assert "0.25 for a plain forecast" in run("fit sales.csv --target y --loss costs.py:loss --decisions 0,1,2")
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "message"),
+    [
+        ("y", "--out costs.py", "would overwrite an input"),
+        ("z['Price']", "", r"(?s)costs.py, line 2: KeyError: 'Price'.*z has the columns \['rain'\]"),
+        ("x['Date']", "", "x has the columns.*'Date: weekday'"),
+        ("price", "", "line 2: NameError"),
+        ("y +", "", "line 2: SyntaxError"),
+    ],
+)
+def test_faults_around_the_loss_file_are_named(body, options, message):
+    code = f"def loss(decision, y, x, z):\n    return abs(decision - y) * {body}\n"
+    Path("costs.py").write_text(code)
+    assert re.search(message, run(f"fit sales.csv --target demand --loss costs.py:loss --z rain {options}", fails=True))
+    assert Path("costs.py").read_text() == code
+
+
+@pytest.mark.parametrize("spelling", ["2020-9 2020-10 2021-01", "09/2020 10/2020 01/2021", "2020-Q3 2020-Q4 2021-Q1"])
+def test_periods_put_rows_in_order(spelling):
+    table = pd.DataFrame({"month": spelling.split()[::-1] * 3, "demand": [3, 2, 1] * 3})
+    assert Data.read(table, "demand", [], "month", [], False).y.tolist() == [1, 1, 1, 2, 2, 2, 3, 3, 3]
+
+
+def test_months_can_be_the_time():
+    months = pd.period_range("2018-01", periods=60, freq="M").astype(str)
+    pd.DataFrame({"month": months, "rain": [0, 1] * 30, "demand": [5, 9] * 30}).to_csv("sales.csv", index=False)
+    assert "the last 15 rows" in run(f"{FIT} --time month")
+
+
+def test_the_order_of_day_and_month_is_remembered(sales):
+    sales.to_csv("sales.csv", index=False, date_format="%d/%m/%Y")
+    run(FIT)
+    Path("new.csv").write_text("date,shop,rain\n06/03/2021,17,0\n")  # A Saturday, but 3 June was a Thursday.
+    assert decisions("predict model.optant new.csv") == pytest.approx([78], abs=3)
+    assert decisions("predict model.optant new.csv --monthfirst") == pytest.approx([28], abs=3)
+
+
+def test_a_workbooks_cells_come_back(sales):
+    run(FIT)
+    sales.head(3).assign(Shop=17, n=[3, None, -5]).to_excel("new.xlsx", index=False)
+    written = pd.read_csv(io.StringIO(run("predict model.optant new.xlsx")), dtype=str, keep_default_na=False)
+    assert written[["Shop", "n"]].to_numpy().tolist() == [["17", "3"], ["17", ""], ["17", "-5"]]
+    assert written["decision"].astype(float).tolist() == pytest.approx([28] * 3, abs=3)

@@ -77,7 +77,7 @@ def everything():
             )
         ],
         "table model": TableModel(
-            {"day": "text"}, {"day": ["mon", "sat"]}, TaskTree(Pinball(0.5)).fit(DAYS[["day"]], SALES)
+            {"day": "text"}, {"day": ["mon", "sat"]}, TaskTree(Pinball(0.5)).fit(DAYS[["day"]], SALES), dayfirst=True
         ),
         "line": line,
         "solution": op.solve(STEPS),

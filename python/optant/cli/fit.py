@@ -31,15 +31,15 @@ def fit(
     sheet: common.Sheet = None,
 ) -> None:
     """Learn the decision that costs least from a table, print its held-out saving, and save the model."""
-    from optant.cli import fitting
+    from optant.cli import fitting, loss_file
     from optant.io.saving import save
     from optant.io.tables import read_table
     from optant.supervised import TaskLearner
 
     with common.explained():
-        common.check_output(out, table)
+        common.check_output(out, table, *([] if loss is None else [loss_file.path_of(loss)]))
         learner = TaskLearner(
-            fitting.read_loss(loss, underage, overage),
+            loss_file.read_loss(loss, underage, overage),
             bounds=None if low is None and high is None else (low, high),
             decisions=None if decisions is None else fitting.read_list(decisions),
             time_order=time is not None,
@@ -48,7 +48,8 @@ def fit(
         rows = read_table(table, encoding, decimal, thousands, dayfirst, sheet=sheet)
         data = fitting.Data.read(rows, target, z or [], time, ignore or [], any_target=loss is not None)
         print(*data.describe(), sep="\n", flush=True)
-        print(*fitting.held_out_report(learner, data), sep="\n", flush=True)
-        model = data.fitted(learner)
+        with loss_file.faults_named(loss, x=data.X, z=data.z):
+            print(*fitting.held_out_report(learner, data), sep="\n", flush=True)
+            model = data.fitted(learner)
         save(model, out)
         print(f"\nFitted again on all rows:\n{fitting.leaderboard(model)}\nSaved {out}")

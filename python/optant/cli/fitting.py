@@ -1,7 +1,7 @@
-"""The work of `optant fit`: the table's roles, the loss, and the comparison with a plain forecast."""
+"""The work of `optant fit`: the table's roles, and the comparison with a simpler way to decide."""
 
-import runpy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,12 +11,11 @@ from sklearn.base import clone
 
 from optant.experiments.estimates import Estimate
 from optant.io.lookup import find_column, numeric_column
-from optant.supervised import CostMatrix, Newsvendor, TaskLearner
+from optant.supervised import CostMatrix, TaskLearner, TaskTree
 from optant.supervised.by_column import TableModel, features_of, kinds_of, labels_of
 from optant.supervised.folds import stretches
 from optant.supervised.loss import Loss
-from optant.supervised.rows import read_rows
-from optant.support.checks import on_offer
+from optant.supervised.rows import Rows, read_rows
 from optant.support.types import Array
 
 _LEAST_ROWS = 8
@@ -28,6 +27,7 @@ class Data:
     X: pd.DataFrame
     y: Array
     z: pd.DataFrame | None
+    dayfirst: bool | None
 
     @classmethod
     def read(
@@ -49,7 +49,8 @@ class Data:
             raise ValueError("no column is left to be a feature")
         order = np.arange(len(table)) if time is None else _time_order(table, time)
         revealed = pd.DataFrame({name: _outcome(table, name, True) for name in z}).iloc[order] if z else None
-        return cls(kinds, features_of(table, kinds).iloc[order], _outcome(table, target, any_target)[order], revealed)
+        X, y = features_of(table, kinds).iloc[order], _outcome(table, target, any_target)[order]
+        return cls(kinds, X, y, revealed, table.attrs.get("dayfirst"))
 
     def describe(self) -> list[str]:
         return [
@@ -61,23 +62,9 @@ class Data:
         return self.X.iloc[rows], self.y[rows], None if self.z is None else self.z.iloc[rows]
 
     def fitted(self, learner: TaskLearner) -> TableModel:
-        return TableModel(self.kinds, labels_of(self.X, self.kinds), learner.fit(*self.part(slice(None))))
-
-
-def read_loss(given: str | None, underage: float | None, overage: float | None) -> Callable[..., Any]:
-    if given is None and underage is not None and overage is not None:
-        return Newsvendor(underage, overage)
-    if given is None or underage is not None or overage is not None:
-        raise ValueError("give both --underage and --overage, or else --loss file.py:name")
-    path, _, name = given.rpartition(":")
-    if not path.endswith(".py"):
-        raise ValueError(f"--loss must be a Python file and a name in it, as in costs.py:my_loss, not {given!r}")
-    defined = runpy.run_path(path)
-    if not callable(defined.get(name)):
-        known = [other for other, value in defined.items() if callable(value) and not other.startswith("_")]
-        raise ValueError(f"{path} has no function {name!r}. {on_offer(name, known)}")
-    loss: Callable[..., Any] = defined[name]
-    return loss
+        return TableModel(
+            self.kinds, labels_of(self.X, self.kinds), learner.fit(*self.part(slice(None))), self.dayfirst
+        )
 
 
 def read_list(text: str) -> list[Any]:
@@ -97,10 +84,8 @@ def held_out_report(learner: TaskLearner, data: Data) -> list[str]:
     learned = loss(clone(learner).fit(*data.part(train)).predict(X), rows)
     lines = [f"\nOn {'the last ' if learner.time_order else ''}{len(test):,} rows, held out, the mean loss is"]
     lines.append(f"  {learned.mean():,.6g} for optant's decisions")
-    if (forecast := _plain_forecast(learner, *data.part(train)[:2], X)) is None:
-        return lines
-    plain = loss(forecast, rows)
-    lines.append(f"  {plain.mean():,.6g} for a plain forecast, which ignores the loss")
+    name, plain = _baseline(learner, data.part(train), X, rows)
+    lines.append(f"  {plain.mean():,.6g} for {name}")
     if np.isfinite(plain).all() and np.isfinite(learned).all():
         saving = Estimate.of(plain - learned)
         share = f" ({saving / abs(plain.mean()):.1%})" if plain.mean() else ""
@@ -113,17 +98,35 @@ def leaderboard(model: TableModel) -> str:
     return str(board.dropna().rename_axis(None).to_string(float_format="{:.6g}".format))
 
 
+def _baseline(
+    learner: TaskLearner, train: tuple[pd.DataFrame, Array, pd.DataFrame | None], new: pd.DataFrame, rows: Rows
+) -> tuple[str, Array]:
+    """The name and held-out losses of a plain forecast or, if that does better, of the best constant decision.
+
+    A forecast need not be in the decision's units, and a saving over it would then mean nothing.
+    """
+    loss = Loss(learner.loss)
+    stump = TaskTree(learner.loss, bounds=learner.bounds, decisions=learner.decisions, max_depth=0, random_state=0)
+    constant = stump.fit(*train).predict(new)
+    fixed = loss(constant, rows)
+    if (forecast := _plain_forecast(learner, *train[:2], new)) is not None:
+        with suppress(ValueError):  # The loss may be undefined at a forecast.
+            if (plain := loss(forecast, rows)).mean() <= fixed.mean():
+                return "a plain forecast, which ignores the loss", plain
+    shown = f"{constant[0]:.6g}" if constant.dtype.kind == "f" else constant[0]
+    return f"the best constant decision, {shown}", fixed
+
+
 def _plain_forecast(learner: TaskLearner, X: pd.DataFrame, y: Array, new: pd.DataFrame) -> Array | None:
-    """The mean of a numeric outcome, or else the likeliest one, as the nearest allowed decision; None if it is none."""
+    """The likeliest outcome if all are listed decisions, or else the decision nearest the mean, if there is one."""
     decisions, bounds = learner._decision_space()
     plain = TaskLearner(_squared_error, time_order=learner.time_order, random_state=learner.random_state)
-    if y.dtype.kind != "f":
-        labels = pd.unique(y).tolist()
-        if decisions is None or not set(labels) <= set(decisions.tolist()):
-            return None
+    outcomes = set(y.tolist())
+    if decisions is not None and outcomes <= set(decisions.tolist()):
+        labels = [label for label in decisions.tolist() if label in outcomes]
         misses = CostMatrix(1 - np.eye(len(labels)), outcomes=labels)
         return np.asarray(plain.set_params(loss=misses).fit(X, y).predict(new))
-    if decisions is not None and decisions.dtype.kind not in "biuf":
+    if y.dtype.kind != "f" or (decisions is not None and decisions.dtype.kind not in "biuf"):
         return None
     means = np.clip(plain.fit(X, y).predict(new), *bounds)
     return np.asarray(means if decisions is None else decisions[np.abs(means[:, None] - decisions).argmin(axis=1)])
@@ -149,8 +152,20 @@ def _outcome(table: pd.DataFrame, name: str, may_be_text: bool) -> Array:
     return np.array(table[label], dtype=object)
 
 
+def _as_periods(column: pd.Series) -> pd.Series:
+    """Months, quarters or weeks as times in the same order. Any other text is returned as it is."""
+    words = column.astype("string").str.replace(r"[-/ ]+", "-", regex=True)
+    # A quarter or a week only has to sort, so its number may stand for a day of the year.
+    for pattern in ("%Y-%m", "%m-%Y", "%b-%Y", "%B-%Y", "%Y-%b", "%Y-Q%j", "%YQ%j", "Q%j-%Y", "%Y-W%j", "%YW%j"):
+        with suppress(ValueError):
+            return pd.to_datetime(words, format=pattern)
+    return column
+
+
 def _time_order(table: pd.DataFrame, name: str) -> Array:
     column = table[find_column(table, name)]
+    if column.dtype.kind == "O":
+        column = _as_periods(column)
     if column.dtype.kind != "M":
         return np.argsort(numeric_column(table, name), kind="stable")
     if column.isna().any():

@@ -25,7 +25,7 @@ def predict(
     from optant.io.lookup import find_column
     from optant.io.saving import load
     from optant.io.spreadsheet import as_csv
-    from optant.io.tables import read_table
+    from optant.io.tables import read_with_cells
     from optant.supervised.base import TaskEstimator
     from optant.supervised.by_column import TableModel
 
@@ -35,7 +35,11 @@ def predict(
         loaded = load(model)
         if not isinstance(loaded, TableModel | TaskEstimator):
             raise TypeError(f"{model} holds a {type(loaded).__name__}, which is no model")
-        rows = features = read_table(table, encoding, decimal, thousands, dayfirst, sheet=sheet)
+        texts = loaded.labels if isinstance(loaded, TableModel) else ()
+        if dayfirst is None and isinstance(loaded, TableModel):
+            dayfirst = loaded.dayfirst
+        rows, written = read_with_cells(table, texts, encoding, decimal, thousands, dayfirst, sheet)
+        features = rows
         if isinstance(loaded, TaskEstimator) and (names := loaded.columns_.names):
             features = rows[[find_column(rows, name) for name in names]].set_axis(names, axis=1)
         for name, labels in loaded.new_labels(rows).items() if isinstance(loaded, TableModel) else ():
@@ -46,10 +50,10 @@ def predict(
         heading = "decision"
         while heading in rows.columns:
             heading = f"new {heading}"
-        rows.insert(rows.shape[1], heading, loaded.predict(features))
+        written.insert(written.shape[1], heading, loaded.predict(features))
         if out is None:
-            typer.echo(as_csv(rows).encode(), nl=False)
+            typer.echo(as_csv(written).encode(), nl=False)
         else:
             # Without the byte-order mark, Excel misreads UTF-8.
             with replacing(out) as file:
-                file.write(as_csv(rows).encode("utf-8-sig"))
+                file.write(as_csv(written).encode("utf-8-sig"))

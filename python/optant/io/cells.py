@@ -68,6 +68,10 @@ class Cells:
 
     def as_text(self) -> pd.Series:
         # Among two-letter codes, NA is Namibia or North America.
-        blanks = BLANKS if all(len(word) == 2 and word.isupper() for word in self.filled) else BLANKS | {"NA"}
+        are_codes = all(len(word) == 2 and word.isupper() for word in self.filled)
+        return self.as_labels(BLANKS if are_codes else BLANKS | {"NA"})
+
+    def as_labels(self, blanks: frozenset[str] = BLANKS) -> pd.Series:
+        """Text in which no cell's reading depends on the others."""
         words = pd.Series([np.nan if word in blanks else word.replace("\xa0", " ") for word in self.words])
         return pd.Series(words.array.take(self.codes), copy=False)

@@ -1,6 +1,6 @@
 """Giving each column of a table its type, with the evidence of the whole file."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +18,10 @@ class RawTable:
 
     names: list[Hashable]
     columns: list[Array]
+    # Reads every column as text.
+    written: Callable[[], list[Array]]
+    # The positions of the columns that the caller knows to be text.
+    labels: frozenset[int]
     # The notations that the file may use, and those that the numbers among `columns` were seen to use.
     notations: list[Notation]
     shown: set[Notation] = field(default_factory=set)
@@ -27,24 +31,38 @@ class RawTable:
 
 def typed_table(raw: RawTable, dayfirst: bool | None) -> pd.DataFrame:
     """The table of numbers, dates, booleans and text, without its empty rows and its unnamed empty columns."""
+    return _typed(raw, dayfirst)[0]
+
+
+def typed_and_written(raw: RawTable, dayfirst: bool | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`typed_table`, and the same rows and columns as the text that the file holds."""
+    table, rows, kept = _typed(raw, dayfirst)
+    cells = raw.written()
+    return table, pd.DataFrame({at: cells[at][rows] for at in kept}, dtype=object).set_axis(table.columns, axis=1)
+
+
+def _typed(raw: RawTable, dayfirst: bool | None) -> tuple[pd.DataFrame, Array | slice, list[int]]:
+    """The table, and the rows and columns of `raw` that it keeps."""
     texts = {
-        at: Cells.from_text(_label(raw.names[at], at), column, raw.stored.get(at, frozenset()))
+        at: Cells.from_text(column_label(raw.names[at], at), column, raw.stored.get(at, frozenset()))
         for at, column in enumerate(raw.columns)
         if column.dtype == object
     }
-    numerals = {at: Numerals(cells, raw.notations) for at, cells in texts.items()}
+    numerals = {at: Numerals(cells, raw.notations) for at, cells in texts.items() if at not in raw.labels}
     numerals = {
         at: column
         for at, column in numerals.items()
         if column.notations and not any(map(is_identifier, column.cells.filled))
     }
-    dates = {at: Dates(cells) for at, cells in texts.items() if at not in numerals}
+    dates = {at: Dates(cells) for at, cells in texts.items() if at not in numerals and at not in raw.labels}
     shown = list(raw.shown | shown_notations(numerals.values()))
     orders = {column.orders[0] for column in dates.values() if len(column.orders) == 1}
 
     def read(at: int) -> pd.Series:
         if at not in texts:
             return pd.Series(raw.columns[at], copy=False)
+        if at in raw.labels:
+            return texts[at].as_labels()
         if at in numerals:
             return numerals[at].read(shown)
         if dates[at].orders:
@@ -56,13 +74,14 @@ def typed_table(raw: RawTable, dayfirst: bool | None) -> pd.DataFrame:
     columns = {at: column for at, column in columns.items() if raw.names[at] != "" or column.notna().any()}
     rows = _filled_rows(list(columns.values()))
     table = pd.DataFrame({at: _narrowed(column.array[rows]) for at, column in columns.items()}, copy=False)
-    table.columns = [_label(raw.names[at], at) for at in columns]
+    table.columns = [column_label(raw.names[at], at) for at in columns]
     # `numeric_column` reads a column that stayed text as the rest of its file was read.
     table.attrs["decimal"] = "".join(sorted(notation.decimal for notation in shown or raw.notations))
-    return table
+    table.attrs["dayfirst"] = next(iter(orders)) if dayfirst is None and len(orders) == 1 else dayfirst
+    return table, rows, list(columns)
 
 
-def _label(name: Hashable, position: int) -> Hashable:
+def column_label(name: Hashable, position: int) -> Hashable:
     return f"Unnamed: {position}" if name == "" else name
 
 

@@ -16,6 +16,7 @@ _YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
 _NAMED = r"(?:\d\d?\.?[- /]?[a-z]{3,9}\.?|[a-z]{3,9}\.?[- ]\d\d?),?[- /]?(?:\d{4}|(?<!\d)\d\d)"
 _DATE = re.compile(rf"({_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED})(?:(?:T|,? +)(\d\d?:\d\d.*))?", re.IGNORECASE)
 _CLOCK = re.compile(r"(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?:([AP])M)?\s*(Z|UTC|[-+]\d\d(?::?\d\d)?)?")
+_SHORT_FIELDS = re.compile(r"(\d\d)[/.](\d\d?)[/.](\d\d)(?!\d)")
 _ZONE = re.compile(r":\d\d.*[-+Z]")
 
 
@@ -88,7 +89,11 @@ class Dates:
         """The column's values. Where both orders fit it, `dayfirst` decides, or else those `shown` by the file."""
         if dayfirst is not None and dayfirst not in self.orders:
             word = next(word for word in self.cells.filled if _misfits(word, dayfirst))
-            raise ValueError(f"{self.cells.describe(word)} is not a date with dayfirst={dayfirst}")
+            raise ValueError(
+                f"{self.cells.describe(word)} is not a date with dayfirst={dayfirst}: try dayfirst={not dayfirst}"
+            )
+        if dayfirst is None:
+            self._check_year_is_last()
         wanted = shown if dayfirst is None else {dayfirst}
         orders = [order for order in self.orders if order in wanted] or self.orders
         first, last = self._readings[orders[0]], self._readings[orders[-1]]
@@ -99,6 +104,25 @@ class Dates:
                 "file does not settle which: pass dayfirst=True for the first or dayfirst=False for the second"
             )
         return self.cells.spread(first)
+
+    def _check_year_is_last(self) -> None:
+        """Refuse dates like 24/01/05 that would lie at least as close together if they began with their year."""
+        words = self.cells.filled
+        if not _SHORT_FIELDS.match(words[0]):
+            return
+        days = [f"20{'-'.join(parts.groups())}" if (parts := _SHORT_FIELDS.match(word)) else "" for word in words]
+        other = pd.to_datetime(days, format="%Y-%m-%d", errors="coerce")
+        if other.hasnans or any(_span(dates) < _span(other) for dates in self._readings.values()):
+            return
+        options = " or ".join(f"dayfirst={order} if it is {at[0]:%d %B %Y}" for order, at in self._readings.items())
+        raise ValueError(
+            f"{self.cells.describe(words[0])} may begin with its year: write the years with four digits if it is "
+            f"{other[0]:%d %B %Y}, or pass {options}"
+        )
+
+
+def _span(dates: pd.DatetimeIndex) -> int:
+    return int((dates.max().date() - dates.min().date()).days)
 
 
 def _misfits(word: str, dayfirst: bool) -> bool:

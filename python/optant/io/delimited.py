@@ -7,7 +7,7 @@ that starts with plain numbers is left to it, and is parsed again as text only i
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -18,7 +18,7 @@ import pandas as pd
 
 from optant.io.cells import GAPS, Cells, describe_cell
 from optant.io.columns import RawTable, reaches_inexact
-from optant.io.layout import HEAD_ROWS, Rows, check_header, column_names, first_row
+from optant.io.layout import HEAD_ROWS, Rows, check_header, column_names, first_row, positions_of
 from optant.io.numerals import Notation, Numerals, is_identifier, is_number, shown_notations
 from optant.support.threads import map_in_order, thread_count
 from optant.support.types import Array
@@ -33,7 +33,9 @@ _SNIFFED_LINES, _SNIFFED_CHARACTERS = 20, 20_000
 _SCANNED_BYTES = 1 << 17
 
 
-def read_delimited(data: bytes, encoding: str | None, notations: list[Notation], header: bool) -> RawTable:
+def read_delimited(
+    data: bytes, encoding: str | None, notations: list[Notation], header: bool, labels: Collection[Hashable]
+) -> RawTable:
     data = _as_utf8(data, encoding)
     if declared := _SEPARATOR_LINE.match(data):
         separator, data = declared[1].decode(), data[declared.end() :]
@@ -54,16 +56,20 @@ def read_delimited(data: bytes, encoding: str | None, notations: list[Notation],
     # Numbered columns take the header's place, and blank lines the titles', so that pandas reports the file's lines.
     skipped = b"\n" * (data.count(b"\n", 0, ends[body]) - 1)
     data = b"".join([skipped, separator.join(map(str, range(width))).encode(), b"\n", memoryview(data)[ends[body] :]])
-    sample = [
-        Cells.from_text(at, np.array([row[at] for row in rows[body:] if at < len(row)], dtype=object))
+    texts = positions_of(labels, names)
+    sample = {
+        at: Cells.from_text(at, np.array([row[at] for row in rows[body:] if at < len(row)], dtype=object))
         for at in range(width)
-    ]
-    columns, shown = _parse_columns(data, separator, sample, notations)
+        if at not in texts
+    }
+    columns, shown = _parse_columns(data, separator, width, sample, notations)
     if header:
         _check_overflow(columns, len(rows[start]))
     if separator == "," and any(notation.decimal == "." for notation in shown):
         notations = notations[:1]  # Beside 2.5, a quoted "1,2" is a list.
-    return RawTable(names, columns, notations, shown)
+    return RawTable(
+        names, columns, lambda: list(_parse(data, separator, range(width)).values()), texts, notations, shown
+    )
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
@@ -122,10 +128,10 @@ def _is_one_column(rows: Rows, start: int, separator: str, notations: list[Notat
 
 
 def _parse_columns(
-    data: bytes, separator: str, sample: list[Cells], notations: list[Notation]
+    data: bytes, separator: str, width: int, sample: dict[int, Cells], notations: list[Notation]
 ) -> tuple[list[Array], set[Notation]]:
-    """Every column as numbers or as text, and the notations that the first rows show."""
-    shown = shown_notations(Numerals(cells, notations) for cells in sample)
+    """Every column as numbers or as text, and the notations that the first rows show. One not in `sample` is text."""
+    shown = shown_notations(Numerals(cells, notations) for cells in sample.values())
     settled = next(iter(shown)) if len(shown) == 1 else None
     if not shown and (separator == "," or len(notations) == 1):
         settled = notations[0]
@@ -133,10 +139,10 @@ def _parse_columns(
     plain = re.compile(rf"[-+]?\d*{re.escape(decimal)}?\d+([eE][-+]?\d+)?")
     numeric = {
         at
-        for at, cells in enumerate(sample)
+        for at, cells in sample.items()
         if all(map(plain.fullmatch, cells.filled)) and not any(map(is_identifier, cells.filled))
     }
-    columns = _parse(data, separator, range(len(sample)), numeric, decimal)
+    columns = _parse(data, separator, range(width), numeric, decimal)
 
     has_doubtful_points = settled is None and b"." in data
     doubtful = {at for at in numeric if _may_be_damaged(columns[at], has_doubtful_points)}

@@ -1,9 +1,12 @@
 """Where a table starts among the first rows of a file, and what its columns are called."""
 
-from collections.abc import Hashable, Sequence
+import re
+from collections.abc import Hashable, Iterable, Sequence
 
 from optant.io.cells import GAPS, tidy
+from optant.io.columns import column_label
 from optant.io.dates import is_date
+from optant.io.lookup import matches
 from optant.io.numerals import allowed_notations, is_number
 
 Rows = Sequence[Sequence[str]]
@@ -25,8 +28,31 @@ def first_row(rows: Rows, header: bool) -> int:
         for at, places in filled.items():
             is_comment = rows[at][0].startswith("#") and len(rows[at]) != len(rows[last]) and rows[at][0] != "#"
             if places != [margin] and not is_comment:
-                return at
+                return at - 1 if at and _is_data_under_header(rows[at - 1 : at + 2], margin) else at
     return min(filled)
+
+
+def _is_data_under_header(rows: Rows, margin: int) -> bool:
+    """Whether the second row is data, so that the first is no title but a header that names only one column."""
+    above, row, below = rows[0], rows[1], rows[-1]
+    values = [cell for cell in row if _is_value(cell)]
+    if len(above) < len(row) or not above[margin] or above[0].startswith("#") or _is_numbering(values, (0, 1)):
+        return False
+    if len(values) == sum(map(bool, row)):
+        return False  # `check_header` refuses it.
+    alike = [
+        at
+        for at, (cell, under) in enumerate(zip(row, below, strict=False))
+        if _is_value(cell) and is_date(cell) == is_date(under) and (_is_value(under) or under in GAPS)
+    ]
+    if margin in alike:
+        return True
+    if doubtful := [row[at] for at in alike if not re.fullmatch(r"(?:19|20)\d\d", row[at])]:
+        raise ValueError(
+            f"the row with {doubtful[0]!r} may be data or column names, and {above[margin]!r} above it a column's "
+            "name or a title: name every column, or delete the title"
+        )
+    return False
 
 
 def check_header(rows: Rows) -> None:
@@ -55,11 +81,17 @@ def column_names(header_row: Sequence[str] | None, width: int) -> list[Hashable]
     return [*(" ".join(tidy(name).split()) for name in header_row), *[""] * (width - len(header_row))]
 
 
+def positions_of(wanted: Iterable[Hashable], names: list[Hashable]) -> frozenset[int]:
+    """The positions of the columns that `find_column` would take for those `wanted`."""
+    labels = [column_label(name, at) for at, name in enumerate(names)]
+    return frozenset(labels.index(label) for name in wanted for label in matches(name, labels))
+
+
 def _is_value(cell: str) -> bool:
     return is_number(cell, _ANY_NOTATION) or is_date(cell)
 
 
-def _is_numbering(names: Sequence[str]) -> bool:
-    """Whether the names count up from 0, as pandas writes them, or from a year."""
-    starts = [0, *(year for year in range(1900, 2100) if str(year) == names[0])]
+def _is_numbering(names: Sequence[str], firsts: Sequence[int] = (0,)) -> bool:
+    """Whether the names count up from one of `firsts` (pandas starts at 0) or from a year."""
+    starts = [*firsts, *(year for year in range(1900, 2100) if str(year) in names[:1])]
     return len(names) > 1 and any(list(names) == [str(start + step) for step in range(len(names))] for start in starts)

@@ -52,12 +52,16 @@ def numeric_column(table: pd.DataFrame, name: Hashable, allow_missing: bool = Fa
 
 def matching_name(name: Hashable, known: Iterable[Name], kind: str) -> Name:
     names = list(known)
-    found = [each for each in names if each == name] or [each for each in names if _key(each) == _key(name)]
+    found = matches(name, names)
     if not found:
         raise ValueError(f"there is no {kind} {name!r}. {on_offer(str(name), map(str, names))}")
     if len(found) > 1:
         raise ValueError(f"{name!r} could be any of the {kind}s {found}: give them different names")
     return found[0]
+
+
+def matches(name: Hashable, names: list[Name]) -> list[Name]:
+    return [each for each in names if each == name] or [each for each in names if _key(each) == _key(name)]
 
 
 def _key(name: Hashable) -> str:

@@ -3,11 +3,13 @@
 import gzip
 import os
 import zlib
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
-from optant.io.columns import typed_table
+from optant.io.columns import RawTable, typed_and_written, typed_table
 from optant.io.delimited import read_delimited
 from optant.io.numerals import allowed_notations
 from optant.io.workbook import WORKBOOK_SIGNATURES, read_workbook
@@ -34,6 +36,36 @@ def read_table(
     numbers; `dayfirst` says whether 01/02/2020 is in February. With `header=False` the columns are numbered from 0.
     `sheet` is a name, or a position from 0.
     """
+    with _opened(path, encoding, decimal, thousands, dayfirst, header, sheet, ()) as raw:
+        return typed_table(raw, dayfirst)
+
+
+def read_with_cells(
+    path: str | os.PathLike[str],
+    labels: Collection[Hashable],
+    encoding: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    dayfirst: bool | None = None,
+    sheet: str | int | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table, with the columns named in `labels` as text whatever they look like, and its cells as written."""
+    with _opened(path, encoding, decimal, thousands, dayfirst, True, sheet, labels) as raw:
+        return typed_and_written(raw, dayfirst)
+
+
+@contextmanager
+def _opened(
+    path: str | os.PathLike[str],
+    encoding: str | None,
+    decimal: str | None,
+    thousands: str | None,
+    dayfirst: bool | None,
+    header: bool,
+    sheet: str | int | None,
+    labels: Collection[Hashable],
+) -> Iterator[RawTable]:
+    """The file's columns. An error, here or in giving them types, names the file."""
     notations = allowed_notations(decimal, thousands)
     if not isinstance(header, bool):
         raise TypeError(f"header must be True or False, not {header!r}")
@@ -43,10 +75,11 @@ def read_table(
     try:
         data = _unpacked(file.read_bytes())
         if data.startswith(WORKBOOK_SIGNATURES):
-            return typed_table(read_workbook(data, sheet, notations, header), dayfirst)
-        if sheet is not None:
+            yield read_workbook(data, sheet, notations, header, labels)
+        elif sheet is not None:
             raise ValueError(f"it is not a workbook, so it has no sheet {sheet!r}")
-        return typed_table(read_delimited(data, encoding, notations, header), dayfirst)
+        else:
+            yield read_delimited(data, encoding, notations, header, labels)
     except ValueError as error:
         raise ValueError(f"cannot read {file}: {error}") from None
 

@@ -1,22 +1,25 @@
 """Splitting a sheet of a workbook into columns."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from optant.io.columns import RawTable
-from optant.io.layout import HEAD_ROWS, check_header, column_names, first_row
+from optant.io.layout import HEAD_ROWS, check_header, column_names, first_row, positions_of
 from optant.io.lookup import matching_name
 from optant.io.numerals import Notation
 from optant.support.checks import whole_number
+from optant.support.types import Array
 
 # The first bytes of a zip (xlsx, xlsm, xlsb, ods) and of a compound file (xls).
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_workbook(data: bytes, sheet: str | int | None, notations: list[Notation], header: bool) -> RawTable:
+def read_workbook(
+    data: bytes, sheet: str | int | None, notations: list[Notation], header: bool, labels: Collection[Hashable]
+) -> RawTable:
     try:
         grid = _sheet_cells(CalamineWorkbook.from_filelike(io.BytesIO(data)), sheet)
     except CalamineError as error:
@@ -29,15 +32,19 @@ def read_workbook(data: bytes, sheet: str | int | None, notations: list[Notation
     names = column_names(rows[start] if header else None, len(rows[start]))
     body = grid[start + header :]
 
+    def written() -> list[Array]:
+        return [np.array([_text(row[at]) for row in body], dtype=object) for at in range(len(names))]
+
+    texts = positions_of(labels, names)
     columns, stored = [], {}
     for at in range(len(names)):
         cells = [row[at] for row in body]
-        if all(_is_number(cell) or cell == "" for cell in cells):
+        if at not in texts and all(_is_number(cell) or cell == "" for cell in cells):
             columns.append(np.array([np.nan if cell == "" else cell for cell in cells], dtype=float))
         else:
             columns.append(np.array([_text(cell) for cell in cells], dtype=object))
             stored[at] = frozenset(_text(cell) for cell in cells if _is_number(cell))
-    return RawTable(names, columns, notations, stored=stored)
+    return RawTable(names, columns, written, texts, notations, stored=stored)
 
 
 def _sheet_cells(workbook: CalamineWorkbook, sheet: str | int | None) -> Sequence[Sequence[object]]:

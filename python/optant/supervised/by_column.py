@@ -12,19 +12,24 @@ from optant.io.lookup import find_column, numeric_column
 from optant.supervised.base import TaskEstimator
 from optant.support.types import Array
 
+_ZONED = " in UTC"
+
 
 @dataclass(frozen=True)
 class TableModel:
     """What `optant fit` saves.
 
     Attributes:
-        kinds: For each feature, whether it is a "number", "text", "date" or "time".
+        kinds: For each feature, whether it is a "number", "text", "date" or "time". The last two end in " in UTC" if
+            the column had a time zone.
         labels: For each text feature, the values that the fit saw, commonest first.
+        dayfirst: Whether the fit's file put the day before the month, if it showed either order.
     """
 
     kinds: dict[Any, str]
     labels: dict[str, list[str]]
     model: TaskEstimator
+    dayfirst: bool | None = None
 
     @property
     def reattaches(self) -> str | None:
@@ -45,7 +50,9 @@ class TableModel:
         for name, known in self.labels.items():
             exact, by_key = set(known), {_key(label): label for label in reversed(known)}
             spellings = {label: by_key.get(_key(label), label) for label in set(features[name].dropna()) - exact}
-            features[name] = features[name].replace(spellings)
+            # Unless the fit saw NA as a label, it was a gap there.
+            gaps = features[name].isin({"NA"} - exact)
+            features[name] = features[name].replace(spellings).mask(gaps)
         return features
 
     def reattached(self, loss: Any) -> Self:
@@ -58,7 +65,8 @@ def kinds_of(table: pd.DataFrame, names: Iterable[Hashable]) -> dict[Any, str]:
     for name in names:
         column = table[find_column(table, name)]
         if column.dtype.kind == "M":
-            kinds[name] = "date" if column.dt.normalize().equals(column) else "time"
+            when = _without_zone(column)
+            kinds[name] = ("date" if when.normalize().equals(when) else "time") + (_ZONED if column.dt.tz else "")
         else:
             kinds[name] = "number" if column.dtype.kind in "biuf" or _mostly_numbers(column) else "text"
     return kinds
@@ -83,22 +91,32 @@ def features_of(table: pd.DataFrame, kinds: dict[Any, str]) -> pd.DataFrame:
         elif kind == "text":
             made = {str(name): np.array([_as_text(value) for value in column.tolist()], dtype=object)}
         else:
-            made = {f"{name}: {part}": values for part, values in _calendar(column, kind == "time").items()}
+            made = {f"{name}: {part}": values for part, values in _calendar(column, kind).items()}
         features |= made
     return pd.DataFrame(features)
 
 
-def _calendar(column: pd.Series, with_hours: bool) -> dict[str, Any]:
+def _calendar(column: pd.Series, kind: str) -> dict[str, Any]:
     if column.dtype.kind != "M" and column.notna().any():
         raise ValueError(f"column {column.name!r} held dates in fit, but {_first_non_date(column)!r} is none")
-    when = pd.DatetimeIndex(column).tz_localize(None)
+    if column.notna().any() and (column.dt.tz is not None) != kind.endswith(_ZONED):
+        had, has, cure = ("a", "none", "add") if kind.endswith(_ZONED) else ("no", "one", "remove")
+        raise ValueError(
+            f"column {column.name!r} had {had} time zone in fit, but has {has} here: {cure} the offset, such as +09:00"
+        )
+    when = _without_zone(column)
     parts = {
         "weekday": np.array(when.day_name(), dtype=object),
         "day of month": when.day,
         "day of year": when.day_of_year,
         "days": (when - pd.Timestamp(0)) / pd.Timedelta(days=1),
-    } | ({"hour": when.hour + when.minute / 60} if with_hours else {})
+    } | ({"hour": when.hour + when.minute / 60} if kind.startswith("time") else {})
     return {name: np.asarray(values) for name, values in parts.items()}
+
+
+def _without_zone(column: pd.Series) -> pd.DatetimeIndex:
+    when = pd.DatetimeIndex(column)
+    return when if when.tz is None else when.tz_convert(None)
 
 
 def _first_non_date(column: pd.Series) -> Any:
