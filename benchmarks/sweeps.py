@@ -53,7 +53,9 @@ def on_dask() -> None:
     from distributed import Client, LocalCluster
 
     def cluster(workers: int) -> LocalCluster:
-        return LocalCluster(workers, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None)
+        return LocalCluster(
+            n_workers=workers, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None
+        )
 
     def sweep(client: Client) -> list[float]:
         problem = bandits.Bernoulli(stats.uniform(), n_arms=10, horizon=1000)
