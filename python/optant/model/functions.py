@@ -86,6 +86,8 @@ class NamedFunction:
 
     def _compare(self, whole: Array, single: Array, row: int, rows: int) -> None:
         in_batch = whole[row : row + 1] if whole.shape[:1] == (rows,) and whole.shape != single.shape else whole
+        if in_batch.dtype == single.dtype and in_batch.tobytes() == single.tobytes():
+            return
         if in_batch.size == single.size and not _agree(in_batch.ravel(), single.ravel(), whole):
             raise ValueError(
                 f"{self.label} mixes rows, or draws its own random numbers: row {row} gives {single.squeeze()} "
@@ -141,13 +143,15 @@ def is_unguarded(value: Any) -> bool:
 
 
 def _parts(value: Any) -> list[Array]:
+    if isinstance(value, np.ndarray):
+        return [value]
     if isinstance(value, Mapping):
         return [part for item in value.values() for part in _parts(item)]
     return [np.asarray(value)]
 
 
 def _take(value: Any, row: int) -> Any:
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return {name: _take(item, row) for name, item in value.items()}
     return value[row : row + 1]
 
