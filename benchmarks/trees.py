@@ -127,8 +127,10 @@ def one_row(workload):
 
 def at_scale():
     small, large = race(friedman(100_000).fit, friedman(1_000_000).fit, rounds=2)
-    _, peak = peak_megabytes("from benchmarks.trees import friedman", "friedman(1_000_000).fit()")
-    note = f"{large.seconds / small.seconds:.1f} times as long; the process peaks at {peak:,.0f} MB"
+    # The rivals' libraries are no part of the fit's memory.
+    setup = "import sys, unittest.mock as m; sys.modules['econml.policy'] = sys.modules['quantile_forest'] = m.Mock()"
+    _, peak = peak_megabytes(setup, "from benchmarks.trees import friedman; friedman(1_000_000).fit()")
+    note = f"{large.seconds / small.seconds:.1f} times as long; the process peaks at {peak:,.0f} MiB"
     report("pinball 1,000,000 x 20, fit", large, small, "a tenth of the rows", note)
 
 
