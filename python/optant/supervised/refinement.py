@@ -16,7 +16,7 @@ from optant.support.types import Floats, Integers
 _SAMPLE_ROWS = 1024
 _MAX_ROUNDS = 6
 _GAIN_SHARE = 4
-# Refinement stops at 256 candidates or at a table of this many cells, but not before 64.
+# Refinement stops at 256 candidates or at a table of this many cells, but not before 48: a million rows fit in 2 GB.
 _MAX_CELLS = 2**24
 
 
@@ -48,7 +48,7 @@ class Refinement:
 
         `locate` gives the model's choice for each sampled row, from such a table of losses.
         """
-        most = int(np.clip(_MAX_CELLS / self.rows.weights.sum(), 64, 256))
+        most = int(np.clip(_MAX_CELLS / self.rows.weights.sum(), 48, 256))
         shares = self.sample.weights / self.sample.weights.sum()
         for _ in range(_MAX_ROUNDS):
             minima, sampled = locate(candidates, losses), losses[self.picked]
