@@ -183,7 +183,7 @@ def main() -> None:
         ours,
         rival,
         "quantecon",
-        f"extra memory {memory[0]:.0f} MB against {memory[1]:.0f} MB",
+        f"extra memory {memory[0]:.0f} MiB against {memory[1]:.0f} MiB",
     )
     report("storage, 26,691 states", ours, by_hand, "factored NumPy")
 
@@ -192,7 +192,7 @@ def main() -> None:
     one, two = race(large.with_optant, lambda: large.with_optant(n_jobs=2), rounds=3)
     agree(one.answer, by_hand.answer)
     assert np.array_equal(one.answer, two.answer)
-    report("storage, 1,035,351 states", one, by_hand, "factored NumPy", f"extra memory {large_memory:.0f} MB")
+    report("storage, 1,035,351 states", one, by_hand, "factored NumPy", f"extra memory {large_memory:.0f} MiB")
     report("the same on two threads", two, one, "one thread", "same bits")
 
     for size in ((20, 5), (300, 40)):

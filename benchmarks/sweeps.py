@@ -46,7 +46,7 @@ def ten_billion() -> None:
     setup = "import numpy as np, optant as op; b = op.bandits; p = b.Bernoulli(np.linspace(.1, .9, 10), horizon=1000)"
     start = time.perf_counter()
     _, peak = peak_megabytes(setup, "op.sweep(p, {'ucb': b.UCB1()}, {'scale': np.linspace(.1, 1, 100)}, 10**5).table()")
-    print(f"10^10 decisions in 100 cells: {time.perf_counter() - start:.0f} s, peak memory {peak:.0f} MB", flush=True)
+    print(f"10^10 decisions in 100 cells: {time.perf_counter() - start:.0f} s, peak memory {peak:.0f} MiB", flush=True)
 
 
 def on_dask() -> None:
