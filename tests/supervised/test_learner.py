@@ -216,6 +216,24 @@ def test_what_the_loss_always_forbids_is_never_decided(model):
     assert ((decisions >= 0) & (decisions <= 30)).all()
 
 
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_a_forbidden_gap_is_never_decided_even_after_loading(model, tmp_path):
+    def gapped(decision, y):
+        return np.where((decision > 4) & (decision < 6), np.inf, LOSS(decision, y))
+
+    # Two clusters, so that a smooth model crosses the gap where it has seen no row.
+    rng = np.random.default_rng(0)
+    X = rng.choice([0.0, 7.0], (600, 1)) + 3 * rng.random((600, 1))
+    fitted = clone(model).set_params(loss=gapped).fit(X, X[:, 0] + rng.normal(0, 0.1, 600))
+    new = np.linspace(0, 10, 2001)[:, None]
+    decisions = fitted.predict(new)
+    assert decisions.min() < 4
+    assert decisions.max() > 6
+    assert not ((decisions > 4) & (decisions < 6)).any()
+    op.save(fitted, tmp_path / "model.optant")
+    assert np.array_equal(op.load(tmp_path / "model.optant").predict(new), decisions)
+
+
 @pytest.mark.parametrize("model", MODELS[1:], ids=lambda model: type(model).__name__)
 def test_a_kiosk_beside_a_supermarket(model):
     rng = np.random.default_rng(0)

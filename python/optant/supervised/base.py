@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from optant.io.saving import can_save
 from optant.supervised.candidates import read_bounds, read_decisions
 from optant.supervised.columns import Columns
+from optant.supervised.forbidden import allowed_range, clear_of, forbidden_gaps
 from optant.supervised.loss import Loss
-from optant.supervised.optima import allowed_range
 from optant.supervised.rows import Rows, read_rows, read_table
 from optant.support.progress import Progress, Report
 from optant.support.seeds import resolve_seed
@@ -30,6 +30,7 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     __metadata_request__score: ClassVar = {"z": True}
 
     _unsaved_settings: ClassVar[set[str]] = set()
+    _gaps: list[tuple[float, float]]
     loss: Callable[..., Any]
 
     def fit(self, X: Any, y: Any, z: Any = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -46,7 +47,7 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         """The decision for each row. It needs neither y, z nor the loss."""
         table = self._read_new(X)
         with Progress("Predicting") as progress:
-            return self._predict(table, progress)
+            return clear_of(self._gaps, self._predict(table, progress))
 
     def score(self, X: Any, y: Any, z: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the mean loss of the predicted decisions, so that higher is better."""
@@ -82,12 +83,13 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             if not isinstance(settings.get(name), list | tuple | None):
                 settings[name] = list(settings[name])
         shared = {"settings": settings, "columns": vars(self.columns_), "loss_names": self.loss_names_}
-        return shared | {"fitted": self._fitted_state()}
+        return shared | {"gaps": self._gaps, "fitted": self._fitted_state()}
 
     @classmethod
     def from_saved(cls, state: dict[str, Any]) -> Self:
         estimator = cls(**state["settings"])
         estimator.columns_, estimator.loss_names_ = Columns(**state["columns"]), state["loss_names"]
+        estimator._gaps = state["gaps"]
         estimator._restore(state["fitted"])
         return estimator
 
@@ -106,7 +108,7 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _fit_rows(self, loss: Loss, table: Any, rows: Rows, report: Report) -> Self:
         """Fit on `rows`, whose positions point into `table`. A failure leaves the estimator as it was."""
         fitted = copy.copy(self)
-        fitted.columns_, fitted.loss_names_ = Columns.of(table), loss.names
+        fitted.columns_, fitted.loss_names_, fitted._gaps = Columns.of(table), loss.names, []
         fitted._fit(loss, table, rows, report)
         self.__dict__.update(vars(fitted))
         return self
@@ -128,9 +130,12 @@ class TaskEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return None if decisions is None else read_decisions(decisions), read_bounds(self.bounds)
 
     def _allowed_space(self, loss: Loss, rows: Rows) -> tuple[Array | None, tuple[float, float]]:
-        """The same for a model that extrapolates: its bounds also keep it from what the loss always forbids."""
+        """The same for a model that extrapolates, which `predict` must also keep from what the loss always forbids."""
         decisions, bounds = self._decision_space()
-        return decisions, allowed_range(loss, rows, *bounds) if decisions is None else bounds
+        if decisions is None:
+            bounds = allowed_range(loss, rows, *bounds)
+            self._gaps = forbidden_gaps(loss, rows, *bounds)
+        return decisions, bounds
 
     @abstractmethod
     def _fit(self, loss: Loss, table: Any, rows: Rows, report: Report) -> None: ...

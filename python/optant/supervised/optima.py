@@ -26,7 +26,7 @@ class Optima:
 
 def find_optima(loss: Loss, rows: Rows, low: float, high: float) -> Optima:
     """Search a wide grid, widen it while any row gains by that, and close in on each row's best point."""
-    grid = _first_grid(rows, low, high)
+    grid = first_grid(rows, low, high)
     loss.probe(grid, rows)
     table = loss.at(grid, rows)
     span = grid[-1] - grid[0]
@@ -69,7 +69,7 @@ def weighted_quantiles(values: Floats, weights: Floats, count: int) -> Floats:
     return np.unique(values[order[np.searchsorted(ends, np.linspace(0, ends[-1], count))]])
 
 
-def _first_grid(rows: Rows, low: float, high: float) -> Floats:
+def first_grid(rows: Rows, low: float, high: float) -> Floats:
     """The quantiles of y, and a ladder of other magnitudes, since a decision need not be in y's units."""
     y = rows.outcomes()
     ladder = (np.abs(y).max(initial=0) or 1) * _LADDER
@@ -106,26 +106,3 @@ def _close_in(loss: Loss, rows: Rows, below: Array, best: Array, above: Array, l
         below, best, above = points.take(places + len(rows) * (1 + go_right - go_left))
         least = np.minimum(least, np.minimum(left_loss, right_loss))
     return best, least
-
-
-def allowed_range(loss: Loss, rows: Rows, low: float, high: float) -> tuple[float, float]:
-    """The bounds, moved in to where a loss that is infinite for every row forbids going further."""
-    picked = rows.take(rows.sample(64)[0])
-    grid = _first_grid(picked, low, high)
-
-    def allowed(decision: float, among: Rows) -> bool:
-        return bool(loss(np.full(len(among), decision), among).min() < np.inf)
-
-    def edge(points: Floats, bound: float) -> float:
-        """The first allowed decision along `points`."""
-        first = next((place for place, point in enumerate(points) if allowed(point, picked)), 0)
-        if first == 0 or allowed(points[0], rows):
-            return bound
-        outside, inside = points[0], points[first]
-        while (middle := outside / 2 + inside / 2) not in (outside, inside) and abs(outside - inside) > 1e-30:
-            outside, inside = (outside, middle) if allowed(middle, rows) else (middle, inside)
-        return float(inside)
-
-    # Without a negative y the grid stops at 0, but a model's line may not.
-    below = np.concatenate([[grid[0] - np.ptp(grid)], grid]) if low == -np.inf else grid
-    return edge(below, low), edge(grid[::-1], high)
