@@ -43,6 +43,8 @@ void register_linear(py::module_ module);
 void register_bandits(py::module_ module);
 void register_support(py::module_ module);
 void register_dp(py::module_ module);
+void register_tabular(py::module_ module);
+void register_rl(py::module_ module);
 void register_trees(py::module_ module);
 void register_boosting(py::module_ module);
 

@@ -4,6 +4,8 @@ PYBIND11_MODULE(_core, module) {
   using namespace optant::bindings;
   register_support(module.def_submodule("support"));
   register_dp(module.def_submodule("dp"));
+  register_tabular(module.def_submodule("tabular"));
+  register_rl(module.def_submodule("rl"));
   register_linear(module.def_submodule("linear"));
   register_bandits(module.def_submodule("bandits"));
   register_trees(module.def_submodule("trees"));

@@ -51,9 +51,11 @@ _MODULES = {
     "beliefs": "beliefs",
     "compare": "experiments.simulation",
     "dp": "dp",
+    "gym": "gym",
     "load": "io.saving",
     "problems": "problems",
     "read_table": "io.tables",
+    "rl": "rl",
     "save": "io.saving",
     "simulate": "experiments.simulation",
     "solve": "dp.solver",
@@ -61,5 +63,6 @@ _MODULES = {
     "sweep": "experiments.sweeping",
     "tune": "experiments.tuning",
 }
-__all__ = list(_MODULES)
+# `import *` must work without the gymnasium extra.
+__all__ = [name for name in _MODULES if name != "gym"]
 __getattr__, __dir__ = lazy_names(__name__, _MODULES)

@@ -1,0 +1,70 @@
+"""A gridded problem over a horizon, by backward induction on its factors."""
+
+import math
+
+import numpy as np
+
+from optant.dp.diagnosis import check_leaving, fault_labels, mean_at_start, raise_fault
+from optant.dp.gridded import Gridded
+from optant.dp.stage import Exit, Stage
+from optant.model.dynamics import following
+from optant.support.progress import Report, part_of
+from optant.support.types import Array, Floats
+
+
+def solve_backward(gridded: Gridded, horizon: int, progress: Report) -> tuple[Floats, Array, float]:
+    problem, threads = gridded.problem, gridded.threads
+    gridded.stage(horizon - 1, part_of(progress, 0, 1 / (horizon + 1)))
+    layout, states = gridded.layout, math.prod(gridded.shape)
+    all_values = np.empty((horizon + 1, *gridded.shape))
+    all_choices = np.empty((horizon, *gridded.shape), np.int32)
+
+    values = layout.flatten(gridded.final(horizon))
+    labels = fault_labels(~np.isfinite(values), horizon)
+    leaves: dict[Exit, Floats] = {}
+    steps = np.zeros(states)
+    bound = size = 0.0
+    for t in range(horizon, -1, -1):
+        if t < horizon:
+            stage = gridded.stage(t)
+            values, choices = stage.model.improve(values, threads)
+            labels = None if labels is None else stage.trace(labels)
+            if (own := fault_labels(stage.faulty, t)) is not None:
+                labels = own if labels is None else np.where(own > 0, own, labels)
+            if stage.ended is not None:
+                values, choices = np.where(stage.ended, stage.final, values), np.where(stage.ended, -1, choices)
+            if labels is not None:
+                choices[labels > 0] = -1
+            all_choices[t] = layout.unflatten(choices)
+            steps = _count_leaving(gridded, stage, choices, t, leaves, steps)
+        all_values[t] = layout.unflatten(values if labels is None else np.where(labels > 0, np.nan, values))
+        values = values if labels is None else np.where(labels > 0, 0, values)
+        later_size, size = size, float(np.abs(values).max())
+        bound = problem.discount * bound + (stage.rounding * (size + later_size) if t < horizon else 0)
+        progress(1 - t / (horizon + 1))
+
+    if labels is not None and (label := gridded.at_start(labels).max()):
+        raise_fault(gridded, label)
+    for exit_, counts in leaves.items():
+        check_leaving(gridded, exit_, mean_at_start(gridded, counts), mean_at_start(gridded, steps))
+    return all_values, all_choices, bound
+
+
+def _count_leaving(
+    gridded: Gridded, stage: Stage, choices: Array, t: int, leaves: dict[Exit, Floats], steps: Floats
+) -> Floats:
+    """Carry back one step the expected number of times that each variable leaves its grid, and that of steps."""
+    problem, final = gridded.problem, gridded.problem.dynamics.final
+    for exit_ in dict.fromkeys([*leaves, *stage.leaving]):
+        # After the last step, a variable matters only to `final`.
+        matters = t + 1 != problem.horizon or (final is not None and following(exit_.variable) in final.inputs)
+        now = np.zeros(len(choices))
+        if matters and exit_ in stage.leaving:
+            now = gridded.layout.chosen(stage.leaving[exit_], choices)
+        if exit_ in leaves:
+            leaves[exit_] = stage.model.step(choices, now, leaves[exit_], gridded.threads)
+        elif now.any():
+            leaves[exit_] = now
+    if stage.ended is None:
+        return 1 + problem.discount * steps
+    return stage.model.step(choices, choices >= 0, steps, gridded.threads)
