@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from optant.problems.pathways import Pathways as Pathways
     from optant.problems.production import Production as Production
     from optant.problems.referral import Referral as Referral
+    from optant.problems.run_in import RunIn as RunIn
 
 _MODULES = {
     "LearningProblem": "learning",
@@ -21,6 +22,7 @@ _MODULES = {
     "Pathways": "pathways",
     "Production": "production",
     "Referral": "referral",
+    "RunIn": "run_in",
     "Sample": "learning",
     "TwoDiscs": "discs",
 }
