@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 #include <tuple>
 
@@ -8,6 +9,7 @@
 #include "optant/dp/bellman.hpp"
 #include "optant/dp/chain.hpp"
 #include "optant/dp/discounted.hpp"
+#include "optant/dp/flatten.hpp"
 #include "optant/dp/lookahead.hpp"
 
 namespace optant::bindings {
@@ -154,6 +156,41 @@ Doubles look_ahead(const Doubles& values,
   return out;
 }
 
+py::tuple flatten(const std::vector<std::tuple<const dp::Factor*, IndexPair, Indices>>& groups,
+                  const Array<bool>& kept, int threads) {
+  require(!groups.empty() && kept.ndim() == 2 && kept.size() > 0, "a group and a mask (states, decisions) are needed");
+  const auto largest = [](const Indices& indices, py::ssize_t size) {
+    require(indices.size() == size && std::ranges::min(view(indices)) >= 0, "the indices do not fit");
+    return std::ranges::max(view(indices));
+  };
+  std::vector<dp::FlatGroup> flat;
+  std::int64_t furthest = 0, joint = 1;
+  for (const auto& [factor, rows, places] : groups) {
+    require(factor != nullptr, "each group needs a factor");
+    const std::size_t last_row = largest(rows.first, kept.shape(0)) + largest(rows.second, kept.shape(1));
+    furthest += largest(places, factor->children);
+    joint *= factor->children;
+    require(last_row < factor->rows() && furthest < kept.shape(0) && joint <= kept.shape(0), "the groups do not fit");
+    flat.push_back({factor, {view(rows.first), view(rows.second)}, view(places)});
+  }
+  require(furthest <= std::numeric_limits<std::int32_t>::max(), "there are too many states");
+  Indices starts(kept.size() + 1);
+  run_released(1, py::none(), [&, to = writable(starts)](Team&) { dp::count_entries(flat, view(kept), to); });
+  Array<std::int32_t> columns(view(starts).back());
+  Doubles chances(columns.size());
+  run_released(threads, py::none(), [&, at = columns.mutable_data(), to = chances.mutable_data()](Team& team) {
+    dp::fill_entries(flat, view(starts), at, to, team);
+  });
+  return py::make_tuple(chances, columns, starts);
+}
+
+Indices row_lengths(const dp::Factor& factor) {
+  Indices lengths(factor.rows());
+  std::ranges::transform(factor.law_of, lengths.mutable_data(),
+                         [&](std::int32_t law) { return factor.starts[law + 1] - factor.starts[law]; });
+  return lengths;
+}
+
 }  // namespace
 
 void register_dp(py::module_ module) {
@@ -167,6 +204,7 @@ void register_dp(py::module_ module) {
       .def_static("product", &product)
       .def_property_readonly("rows", &dp::Factor::rows)
       .def_property_readonly("mean_length", &dp::Factor::mean_length)
+      .def("row_lengths", &row_lengths)
       .def("scattered", [](const dp::Factor& self, const Array<bool>& kept) { return self.scattered(view(kept)); })
       .def("entries", [](const dp::Factor& self) {
         return py::make_tuple(Choices(self.columns.size(), self.columns.data()),
@@ -193,6 +231,7 @@ void register_dp(py::module_ module) {
         }));
       });
 
+  module.def("flatten", &flatten);
   module.def("look_ahead", &look_ahead);
 }
 

@@ -151,7 +151,6 @@ def test_all_rewards_zero(limit):
         ({"hidden": {"bias": stats.norm()}, "horizon": 2}, "'bias' is hidden"),
         ({"state": {"x": op.Real(0, 5)}, "horizon": 2}, "grid for 'x'"),
         ({"reward": lambda x, t: x * t, "discount": 0.9}, "names `t`"),
-        ({}, "horizon, or a discount below 1"),
         ({"state": {"x": op.Integer(0, 10**10)}, "horizon": 2}, r"GB of memory.*coarsen is 'x'"),
         (
             {"state": {"x": op.Integer(0, 10**6)}, "decision": {"step": op.Real(0, 1, 10**4)}, "horizon": 2},

@@ -15,7 +15,7 @@ from optant.dp.layout import Layout
 from optant.dp.limits import check_expectations, check_memory
 from optant.dp.mesh import Mesh, grid_axes, grid_mesh, grid_shape
 from optant.dp.stage import Stage, StepTables
-from optant.dp.tables import Parts, Table, Term, largest_row
+from optant.dp.tables import Parts, Table, Term, Transitions, largest_row
 from optant.model.dynamics import following
 from optant.model.problem import Problem
 from optant.model.quantities import describe_row
@@ -77,6 +77,13 @@ class Gridded:
         tables = StepTables(transitions, factors, terms, self._allowed(t), ended, final)
         self._stage = Stage(self.layout, tables, self.problem.discount, self.threads)
         return self._stage
+
+    def endings(self) -> list[Transitions]:
+        """The first step's transitions, but over the outcomes that end the episode."""
+        return [
+            dataclasses.replace(group, ending=True).tabulate(self._work(0)) if group.done else table
+            for group, table in zip(self.parts.groups, self.stage(0).tables.transitions, strict=True)
+        ]
 
     def final(self, t: int) -> Floats:
         """What each state is paid if the episode ends there after t steps."""

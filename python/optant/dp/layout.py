@@ -40,6 +40,7 @@ class Layout:
 
     def __init__(self, sizes: Shape, children: Sequence[Sequence[int]], transitions: Sequence[Transitions]) -> None:
         self.sizes = sizes
+        self._children = children
         nodes = [
             _Node([group], list(axes), table.shape, table.factor.mean_length)
             for group, (axes, table) in enumerate(zip(children, transitions, strict=True))
@@ -90,6 +91,18 @@ class Layout:
         steps, last = self._indices
         contractions = [(factor, *step) for factor, step in zip(factors, steps, strict=False)]
         return Model(contractions, factors[-1], last, [self._term(term) for term in terms], discount)
+
+    def flat_groups(
+        self, transitions: Sequence[Transitions]
+    ) -> list[tuple[Factor, tuple[Integers, Integers], Integers]]:
+        """Each factor, its row by state and by decision, and its columns' places, with the states in C order."""
+        states = range(len(self.order))
+        groups = []
+        for children, table in sorted(zip(self._children, transitions, strict=True), key=lambda group: group[0][:1]):
+            strides = self._strides(axis for axis, size in enumerate(table.shape) if size > 1)
+            rows = self._offsets(states, strides), self._offsets(self._decisions, strides)
+            groups.append((table.factor, rows, self._offsets(children, self._strides(states))))
+        return groups
 
     def _ordered(self, waiting: list[_Node]) -> tuple[list[_Node], int]:
         """Always contract the group that leaves the smallest tensor, unless multiplying out the rest is smaller."""

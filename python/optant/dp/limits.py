@@ -28,8 +28,6 @@ def check_solvable(problem: Problem) -> None:
             raise ValueError(f"solve needs a grid for {name!r}: give it points, as in Real(low, high, points=51)")
     if problem.horizon is None and problem.dynamics.names_time():
         raise ValueError("a function names `t`, so solve needs a horizon")
-    if problem.horizon is None and problem.discount == 1:
-        raise ValueError("solve needs a horizon, or a discount below 1")
     check_memory(problem, 0)
 
 
@@ -47,6 +45,21 @@ def check_memory(problem: Problem, table_bytes: int, largest_table: int = 0) -> 
             f"the grid is too large: {states:,} states with {decisions:,} decisions{steps} would need at least "
             f"{needed / 1e9:,.1f} GB of memory. The limits are this machine's {available / 1e9:,.1f} GB, "
             f"{MOST_CELLS:,} entries a table and {MOST_EVALUATIONS:.0e} pairs. {_advice(problem)}"
+        )
+
+
+def matrix_bytes(problem: Problem, entries: int) -> int:
+    """What a transition matrix takes, with room for the tables by pair and for one working copy."""
+    return 24 * entries + 64 * math.prod(grid_shape({**problem.state, **problem.decision}))
+
+
+def check_matrix(problem: Problem, entries: int) -> None:
+    needed, available = matrix_bytes(problem, entries), physical_memory()
+    if needed > available:
+        raise ValueError(
+            f"the transition matrix is too large: it would need at least {needed / 1e9:,.1f} GB of memory, and this "
+            f"machine has {available / 1e9:,.1f} GB. `solve` needs no matrix under a horizon or a discount below 1. "
+            f"{_advice(problem)}"
         )
 
 

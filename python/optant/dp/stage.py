@@ -38,6 +38,7 @@ class Stage:
     Attributes:
         ended: Where the episode is over; None if the problem has no `done`.
         final: What those states are worth.
+        allowed: Over the grid's axes, the pairs that are feasible and whose reward is not minus infinity.
         faulty: Where a state has no feasible decision, or one that gives NaN; None if nowhere.
         leaving: Per exit, its chance for each pair.
         rounding: The relative error that one backup can add.
@@ -46,6 +47,7 @@ class Stage:
     def __init__(self, layout: Layout, tables: StepTables, discount: float, threads: int) -> None:
         self._layout = layout
         self._threads = threads
+        self.tables = tables
         self.factors = tables.factors
         self.ended = None if tables.ended is None else layout.flatten(tables.ended)
         self.final = np.zeros(0) if tables.ended is None else layout.flatten(tables.final)
@@ -53,7 +55,7 @@ class Stage:
         self.model = layout.model(self.factors, [*_barrier(tables.feasible), *rewards], discount)
         self.rounding = self.model.relative_rounding()
 
-        self._allowed = np.ones((1,) * len(layout.sizes), bool) if tables.feasible is None else tables.feasible
+        self.allowed = np.ones((1,) * len(layout.sizes), bool) if tables.feasible is None else tables.feasible
         self._faults = {
             f"the transition of {name!r} gives NaN, or a value that is not of its kind,": mask
             for table in tables.transitions
@@ -61,7 +63,7 @@ class Stage:
         }
         for label, table in tables.terms.items():
             if not table.finite:
-                self._allowed = self._allowed & (table.values != -np.inf)
+                self.allowed = self.allowed & (table.values != -np.inf)
                 self._faults[f"{label} is NaN or infinite"] = ~(table.values < np.inf)
         self.faulty = self._faulty_states()
         self.leaving = {
@@ -69,7 +71,7 @@ class Stage:
             for table in tables.transitions
             for name, chances in table.leaving.items()
             for exit_, counted in ((Exit(name, False), chances), (Exit(name, True), chances * (chances > 1 - 1e-9)))
-            if ((counted > 0) & anywhere(self._allowed, counted.shape)).any()
+            if ((counted > 0) & anywhere(self.allowed, counted.shape)).any()
         }
 
     def trace(self, labels: Floats) -> Floats:
@@ -82,7 +84,7 @@ class Stage:
         state, sizes = self._layout.index_of(place), self._layout.sizes
         if self.ended is not None and self.ended[place]:
             return "final is NaN or infinite", state
-        allowed = np.broadcast_to(self._allowed, sizes)[state]
+        allowed = np.broadcast_to(self.allowed, sizes)[state]
         for message, mask in self._faults.items():
             if len(decisions := np.argwhere(np.broadcast_to(mask, sizes)[state] & allowed)):
                 return message, (*state, *decisions[0])
@@ -90,13 +92,13 @@ class Stage:
 
     @functools.cached_property
     def _tracer(self) -> Model:
-        return self._layout.model(self.factors, _barrier(self._allowed), 1.0)
+        return self._layout.model(self.factors, _barrier(self.allowed), 1.0)
 
     def _faulty_states(self) -> Array | None:
         decisions = tuple(range(len(self._layout.order), len(self._layout.sizes)))
-        faulty = np.asarray(~self._allowed.any(axis=decisions, keepdims=True))
+        faulty = np.asarray(~self.allowed.any(axis=decisions, keepdims=True))
         for mask in self._faults.values():
-            faulty = faulty | (mask & self._allowed).any(axis=decisions, keepdims=True)
+            faulty = faulty | (mask & self.allowed).any(axis=decisions, keepdims=True)
         if self.ended is None:
             return self._layout.flatten(faulty) if faulty.any() else None
         flat = np.where(self.ended, ~np.isfinite(self.final), self._layout.flatten(faulty))

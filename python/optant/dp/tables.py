@@ -62,11 +62,15 @@ class Transitions:
 
 @dataclass(frozen=True)
 class Group:
-    """State variables whose next values are dependent, given the state and the decision."""
+    """State variables whose next values are dependent, given the state and the decision.
+
+    With `done`, it holds only the outcomes in which the episode goes on or, with `ending`, only the others.
+    """
 
     spaces: Mapping[str, Space]
     plan: Expansion
     done: Formula | None
+    ending: bool = False
 
     def tabulate(self, work: Work) -> Transitions:
         shape = work.mesh.shape_of(self.plan.sources)
@@ -86,7 +90,7 @@ class Group:
     def _reduce(self, evaluation: Evaluation, _: int) -> tuple[Factor, dict[str, Array], dict[str, Array]]:
         chances = evaluation.chances
         if self.done is not None:
-            chances = chances * ~as_truths(evaluation.of(self.done), "done")
+            chances = chances * (as_truths(evaluation.of(self.done), "done") == self.ending)
         positions, broken, leaving = [], {}, {}
         for name, space in self.spaces.items():
             value = evaluation.values[following(name)]

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from optant.model.blocks import Runner, Settings
 from optant.model.dynamics import Dynamics
@@ -13,6 +13,9 @@ from optant.model.markov import Markov
 from optant.model.spaces import Space
 from optant.support.checks import on_offer, real_number, whole_number
 from optant.support.seeds import MAX_COUNT
+
+if TYPE_CHECKING:
+    from optant.dp.mdp import MDP
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -102,6 +105,16 @@ class Problem:
             parts = {"reward": None, "cost": None} | parts
         parts["parameters"] = {**parts.get("parameters", self.parameters), **values}
         return dataclasses.replace(self, **parts)
+
+    def to_mdp(self, noise_points: int | Mapping[str, int] | None = None) -> "MDP":
+        """The problem on its grid as a sparse tabular model, which has the same optimal values.
+
+        States and decisions are numbered in C order of their grids, and `noise_points` is as in `solve`. A next state
+        is shared between the grid points around it, and one beyond the grid is clamped to its edge.
+        """
+        from optant.dp.flattening import to_mdp
+
+        return to_mdp(self, noise_points)
 
     def runner(self, policy: Any, settings: Settings) -> Runner:
         return EpisodeRunner(self, policy, settings)
