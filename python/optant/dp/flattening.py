@@ -100,11 +100,12 @@ def entries(gridded: Gridded) -> int:
 
 def leaving_chances(gridded: Gridded, choices: Array) -> dict[Exit, Floats]:
     """Each state's chance of each exit under its choice, and 0 where that is negative. Both are in C order."""
+    stage = gridded.stage(0)
     layout, states = gridded.layout, math.prod(gridded.shape)
     native = layout.flatten(choices.ravel()[:states].reshape(gridded.shape))
     return {
         exit_: np.pad(_in_grid_order(gridded, layout.chosen(chances, native)), (0, choices.size - states))
-        for exit_, chances in gridded.stage(0).leaving.items()
+        for exit_, chances in stage.leaving.items()
     }
 
 
