@@ -1,0 +1,100 @@
+"""The columns of a log: their names, their values and the spaces that they suggest."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from optant.model.spaces import Choice, Integer, Real, Space
+from optant.support.checks import on_offer
+from optant.support.types import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RESERVED = ("episode", "t", "reward", "cost", "final", "done")
+# More distinct values than this suggest a continuous decision, which needs a grid.
+_MOST_DECISIONS = 100
+
+
+def check_names(names: Sequence[str]) -> None:
+    for name in names:
+        if name in RESERVED:
+            raise ValueError(f"the column {name!r} has its own meaning in a log, so it cannot be a variable: rename it")
+        if names.count(name) > 1:
+            raise ValueError(f"{name!r} is given twice among the states and decisions")
+
+
+def column_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    """A vector has a column per component: "stock[0]", "stock[1]"."""
+    return [f"{name}{list(index)}" if index else name for index in np.ndindex(shape)]
+
+
+def as_columns(batch: Mapping[str, Array]) -> dict[str, Array]:
+    return {
+        column: values[(slice(None), *index)]
+        for name, values in batch.items()
+        for column, index in zip(column_names(name, values.shape[1:]), np.ndindex(values.shape[1:]), strict=True)
+    }
+
+
+def read_column(log: "pd.DataFrame", name: str, rows: Array) -> Array:
+    """The column at these positions, where none may be missing."""
+    import pandas as pd
+
+    if name not in log.columns:
+        raise ValueError(f"the log has no column {name!r}. {on_offer(name, map(str, log.columns))}")
+    if log[name].ndim > 1:
+        raise ValueError(f"the log has more than one column {name!r}")
+    column = log[name].iloc[rows]
+    if (missing := column.isna().to_numpy()).any():
+        raise ValueError(f"the column {name!r} has no value in row {row_label(log, rows[missing][0])}")
+    values: Array = np.asarray(column)
+    if values.dtype.hasobject:
+        kind = pd.api.types.infer_dtype(values)
+        plain = {"string": str, "integer": np.int64, "boolean": bool, "floating": float, "mixed-integer-float": float}
+        return values.astype(plain.get(kind, object))
+    return values
+
+
+def read_variable(log: "pd.DataFrame", name: str, space: Space | None, rows: Array, needs: str = "") -> Array:
+    """An array (rows, *shape) in the space's own type; as it stands, if there is no space."""
+    if space is None:
+        return read_column(log, name, rows)
+    parts = []
+    for column in column_names(name, space.shape):
+        values = read_column(log, column, rows)
+        if len(rows) and (wrong := space.misfits(values)) is not None:
+            refuse(log, column, rows, wrong, needs or f"it must be a value of {space}")
+        parts.append(space.cast(values) if len(rows) or not isinstance(space, Choice) else space.grid[:0])
+    return np.stack(parts, axis=1).reshape(len(rows), *space.shape)
+
+
+def refuse(log: "pd.DataFrame", name: str, rows: Array, wrong: Array, reason: str) -> None:
+    row = rows[wrong][0]
+    found = log[name].iloc[row : row + 1].tolist()[0]
+    raise ValueError(f"the column {name!r} holds {found!r} in row {row_label(log, row)}, but {reason}")
+
+
+def row_label(log: "pd.DataFrame", row: int) -> str:
+    return repr(log.index[row : row + 1].tolist()[0])
+
+
+def suggested_space(log: "pd.DataFrame", name: str, values: Array, is_decision: bool) -> Space:
+    """Decisions and categories take the values that were logged; other numbers, the range that was."""
+    if values.dtype.kind in "mMc":
+        raise TypeError(f"the column {name!r} holds {values.dtype} values: turn them into numbers or categories")
+    is_quantity = values.dtype.kind in "iuf" and log[name].dtype.name != "category"
+    if is_quantity and not is_decision:
+        finite = values[np.isfinite(values)].tolist() or [0]
+        low, high = min(finite), max(finite)
+        if values.dtype.kind != "f":
+            return Integer(low, high)
+        return Real(low, high if high > low else low + max(1, abs(low)))
+    distinct = list(dict.fromkeys(values.tolist())) if values.dtype.hasobject else np.unique(values).tolist()
+    if is_quantity and len(distinct) > _MOST_DECISIONS:
+        raise ValueError(
+            f"the decision {name!r} takes {len(distinct):,} values: give its space, as in "
+            f"decision={{{name!r}: Real({distinct[0]:g}, {distinct[-1]:g}, points=21)}}"
+        )
+    return Choice(distinct)

@@ -1,0 +1,220 @@
+"""Logged transitions, as arrays."""
+
+import copy
+import dataclasses
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optant.model.dynamics import following
+from optant.model.problem import Problem
+from optant.model.spaces import Choice, Integer, Real, Space
+from optant.rl.columns import check_names, column_names, read_column, read_variable, refuse, row_label, suggested_space
+from optant.rl.task import Task, Variables, grid_places, read_variables, rows_of
+from optant.support.types import Array, Floats, Integers
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Experience:
+    """Transitions (state, decision, reward, next state), read and checked once for any number of learners.
+
+    The log has a row per step, and these columns:
+
+    - one per state variable and per decision, and `reward` or `cost`;
+    - `next_<state>`. Without them, the next state is that of the episode's next row, and a row that has none is left
+      out unless it is an end;
+    - `done`, optional: true where the episode ended, so that nothing more is earned. Reaching the horizon is an end
+      too. An episode that merely stops being logged has not ended;
+    - `final`, optional: paid on ending, one step later than the row's reward;
+    - `episode` and `t`, optional: `t` counts an episode's steps from 0.
+
+    Args:
+        state, decision: Names of columns, or a space for each name.
+        problem: Lends its spaces, feasibility, discount, horizon and sign. The other arguments win over it.
+        discount: 1 if neither it nor a problem is given.
+
+    Attributes:
+        task: The spaces, the criterion and the feasible decisions.
+        states, decisions, next_states: An array (n, *shape) per name. At an end, the next state has no meaning.
+        rewards: To be maximised, so minus the costs, with the discounted `final` included.
+        ended: Whether nothing follows the transition.
+        t, episode: Each transition's step, and its episode, numbered from 0. An episode's transitions are consecutive.
+    """
+
+    def __init__(
+        self,
+        log: "pd.DataFrame",
+        *,
+        state: Variables | None = None,
+        decision: Variables | None = None,
+        problem: Problem | None = None,
+        discount: float | None = None,
+        horizon: int | None = None,
+    ) -> None:
+        import pandas as pd
+
+        if not isinstance(log, pd.DataFrame):
+            raise TypeError(f"a log must be a DataFrame with a row per step, not a {type(log).__name__}")
+        if log.empty:
+            raise ValueError("the log has no rows")
+        if problem is None:
+            self.task = _logged_task(log, state, decision, discount, horizon)
+        elif isinstance(problem, Problem):
+            self.task = Task.of(problem, state, decision, discount, horizon)
+        else:
+            raise TypeError(f"problem must be a Problem, not a {type(problem).__name__}")
+        task = self.task
+        check_names([*task.state, *task.decision])
+
+        done = _done(log, task)
+        order, episode, t = _ordered(log, done, task.horizon)
+        ended = done[order] | (t + 1 == task.horizon)
+        has_next = _has_next_columns(log, task)
+        followed = np.append((np.diff(episode) == 0) & (np.diff(t) == 1), False)
+        kept = np.flatnonzero(followed | ended | has_next)
+        if not kept.size:
+            raise ValueError("no row of the log is followed by the next step: check `t` and `episode`, or add `next_`")
+        rows = order[kept]
+        self.episode: Integers = episode[kept]
+        self.t: Integers = t[kept]
+        self.ended: Array = ended[kept]
+        self.states = {name: read_variable(log, name, space, rows) for name, space in task.state.items()}
+        self.decisions = {name: _decisions(log, name, space, rows) for name, space in task.decision.items()}
+        self._paid, self._final = _payments(log, task, rows, self.ended)
+
+        onward = kept[~self.ended]
+        self.next_states = {name: values.copy() for name, values in self.states.items()}
+        for name, space in task.state.items():
+            column, source = (following(name), order[onward]) if has_next else (name, order[onward + 1])
+            self.next_states[name][~self.ended] = read_variable(log, column, space, source)
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    @functools.cached_property
+    def rewards(self) -> Floats:
+        return self.task.sign * (self._paid + self.task.discount * self._final)
+
+    @functools.cached_property
+    def actions(self) -> Integers:
+        """The number of the grid point nearest to each logged decision."""
+        return grid_places(self.task.decision, self.decisions, len(self))
+
+    def next_allowed(self) -> Array:
+        """The actions that are feasible after each transition: booleans (n, n_actions), all false at an end."""
+        allowed, onward = np.zeros((len(self), self.task.n_actions), bool), np.flatnonzero(~self.ended)
+        allowed[onward] = self.task.allowed(rows_of(self.next_states, onward), len(onward), self.t[onward] + 1)
+        return allowed
+
+    def with_task(self, **changes: Any) -> "Experience":
+        """The same transitions under another `discount`, or on other grids for `state` or `decision`."""
+        other = copy.copy(self)
+        other.task = dataclasses.replace(self.task, **changes)
+        for cached in ("rewards", "actions"):
+            vars(other).pop(cached, None)
+        return other
+
+    def __repr__(self) -> str:
+        return f"Experience({len(self):,} transitions, state={self.task.state}, decision={self.task.decision})"
+
+
+def _logged_task(
+    log: "pd.DataFrame",
+    state: Variables | None,
+    decision: Variables | None,
+    discount: float | None,
+    horizon: int | None,
+) -> Task:
+    if state is None or decision is None:
+        raise ValueError(f"say which columns are the state= and the decision=, or give problem=: {list(log.columns)}")
+    if ("reward" in log) == ("cost" in log):
+        raise ValueError(f"the log needs either a column 'reward' or a column 'cost', but has {list(log.columns)}")
+    everywhere = np.arange(len(log))
+
+    def suggested(name: str, is_decision: bool) -> Space:
+        values = read_column(log, name, everywhere)
+        if not is_decision and following(name) in log:
+            onward = np.flatnonzero(log[following(name)].notna().to_numpy() & ~_flags(log))
+            later = read_column(log, following(name), onward)
+            # Blanks turn a column of whole numbers into floats.
+            if values.dtype.kind in "biu" and later.dtype.kind == "f" and np.isfinite(later).all():
+                later = later if (later % 1).any() else later.astype(values.dtype)
+            values = np.concatenate([values, later]) if onward.size else values
+        return suggested_space(log, name, values, is_decision)
+
+    states = {name: space or suggested(name, False) for name, space in read_variables(state, "state").items()}
+    decisions = {name: space or suggested(name, True) for name, space in read_variables(decision, "decision").items()}
+    if not decisions:
+        raise ValueError("a learner needs at least one decision")
+    return Task(states, decisions, 1.0 if discount is None else discount, horizon, "reward" in log)
+
+
+def _flags(log: "pd.DataFrame") -> Array:
+    if "done" not in log:
+        return np.zeros(len(log), bool)
+    return read_variable(log, "done", Choice([False, True]), np.arange(len(log)), "it must be true or false")
+
+
+def _done(log: "pd.DataFrame", task: Task) -> Array:
+    if "done" not in log and task.problem is not None and task.problem.done is not None:
+        raise ValueError("the problem's episodes can end, so the log needs a column 'done'")
+    return _flags(log)
+
+
+def _ordered(log: "pd.DataFrame", done: Array, horizon: int | None) -> tuple[Integers, Integers, Integers]:
+    """The rows in order of episode and step, and the episode and the step of each."""
+    import pandas as pd
+
+    order = np.arange(len(log))
+    t = read_variable(log, "t", Integer(0, 1), order, "it must count an episode's steps") if "t" in log else None
+    if t is not None and (wrong := (t < 0) | (t >= (horizon or np.inf))).any():
+        refuse(log, "t", order, wrong, f"steps count from 0{f' to {horizon - 1}' if horizon else ''}")
+    if "episode" in log:
+        labels = pd.factorize(read_column(log, "episode", order))[0]
+        order = np.argsort(labels, kind="stable") if t is None else np.lexsort((t, labels))
+        starts = np.diff(labels[order]) != 0
+        if t is not None and (twice := ~starts & (np.diff(t[order]) == 0)).any():
+            refuse(log, "t", order[1:], twice, "that episode has this step twice")
+        if (early := done[order[:-1]] & ~starts).any():
+            raise ValueError(f"row {row_label(log, order[:-1][early][0])} is done, but its episode goes on")
+    else:
+        starts = done[:-1] if t is None else done[:-1] | (np.diff(t) <= 0)
+    episode = np.append(0, np.cumsum(starts))
+    if t is not None:
+        return order, episode, t[order]
+    t = np.arange(len(log)) - np.searchsorted(episode, episode)
+    if horizon is not None and t.max() >= horizon:
+        raise ValueError(f"the horizon is {horizon}, but an episode has {t.max() + 1} rows: add a column 't'")
+    return order, episode, t
+
+
+def _has_next_columns(log: "pd.DataFrame", task: Task) -> bool:
+    """If one is there, all are needed. Without a state, nothing is."""
+    columns = [column for name, space in task.state.items() for column in column_names(following(name), space.shape)]
+    return not columns or any(column in log for column in columns)
+
+
+def _decisions(log: "pd.DataFrame", name: str, space: Space, rows: Array) -> Array:
+    values = read_variable(log, name, space, rows)
+    if (wrong := space.outside(values)) is not None:
+        for column, outside in zip(column_names(name, space.shape), wrong.reshape(len(rows), -1).T, strict=True):
+            if outside.any():
+                refuse(log, column, rows, outside, f"it must be in {space}")
+    return values
+
+
+def _payments(log: "pd.DataFrame", task: Task, rows: Array, ended: Array) -> tuple[Floats, Floats]:
+    """Each step's reward or cost, and what its ending pays."""
+
+    def amounts(name: str, rows: Array) -> Floats:
+        return read_variable(log, name, Real(0, 1), rows, "it must be a finite number")
+
+    final = np.zeros(len(rows))
+    if "final" in log:
+        final[ended] = amounts("final", rows[ended])
+    elif task.problem is not None and task.problem.final is not None and ended.any():
+        raise ValueError("the problem pays `final`, so the log needs that column: 0 if the last step includes it")
+    return amounts("reward" if task.maximize else "cost", rows), final

@@ -1,0 +1,149 @@
+"""Policies that are greedy on learned Q-values."""
+
+import copy
+import math
+from collections.abc import Collection, Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from optant.dp.states import alone, as_batch
+from optant.model.policies import Actor, Policy, Rule, single
+from optant.model.problem import Problem
+from optant.model.quantities import Values, describe_row
+from optant.rl.task import PAIRS, Batch, Task, rows_of
+from optant.support.checks import on_offer, whole_number
+from optant.support.types import Array, Floats
+
+
+class QPolicy(Policy):
+    """Takes the feasible decision with the best learned Q-value; of equals, the first on the grid.
+
+    It never takes a decision whose value is unknown. At a state where all are, it raises, unless `otherwise` has said
+    what to do there.
+
+    A subclass gives `scores`. To be saved, it extends `saved_state` with its constructor's other arguments.
+    """
+
+    reattaches = "problem"
+    _fallback: Any = None
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    def scores(self, state: Batch, rows: int, t: int) -> Floats:
+        """Q-values (rows, n_actions), to be maximised, whether feasible or not. NaN is unknown."""
+        raise NotImplementedError
+
+    def allowed(self, state: Batch, rows: int, t: int) -> Array:
+        return self.task.allowed(state, rows, t)
+
+    @property
+    def decisions(self) -> Any:
+        """The decisions along the last axis of `q_values`: an array, or a dict if there are several."""
+        return alone(dict(self.task.decision_grid))
+
+    def q_values(self, **values: Any) -> Floats:
+        """The value of each of `decisions` at a state, or at arrays of states; NaN if unknown or forbidden.
+
+        They are in the user's sign, so costs stay costs. With a horizon, give the step `t` too.
+        """
+        state, shape, t = self._read(values)
+        return self.task.sign * self.known_scores(state, math.prod(shape), t).reshape(*shape, self.task.n_actions)
+
+    def act(self, **values: Any) -> Any:
+        """The decision for a state, or for arrays of states. With a horizon, give the step `t` too."""
+        state, shape, t = self._read(values)
+        decisions = self.decide(state, math.prod(shape), t)
+        return alone({name: d.reshape(*shape, *d.shape[1:]) if shape else single(d) for name, d in decisions.items()})
+
+    def otherwise(self, fallback: Any) -> Self:
+        """A copy that, where no value is known, takes a fixed decision or asks a rule of the state and `t`."""
+        policy = copy.copy(self)
+        policy._fallback = fallback
+        return policy
+
+    def known_scores(self, state: Batch, rows: int, t: int) -> Floats:
+        """`scores`, with NaN for what is not feasible."""
+        if self.task.horizon is not None and t >= self.task.horizon:
+            raise ValueError(f"this policy was learned for {self.task.horizon} steps, so it has no decision at t={t}")
+        known = np.empty((rows, self.task.n_actions))
+        size = max(PAIRS // self.task.n_actions, 1)
+        for at in range(0, rows, size):
+            part, count = rows_of(state, slice(at, at + size)), min(size, rows - at)
+            known[at : at + size] = np.where(self.allowed(part, count, t), self.scores(part, count, t), np.nan)
+        return known
+
+    def decide(self, state: Batch, rows: int, t: int) -> dict[str, Array]:
+        scores = self.known_scores(state, rows, t)
+        unknown = np.isnan(scores)
+        decisions = self.task.decisions_at(np.where(unknown, -np.inf, scores).argmax(axis=1))
+        if (lost := np.flatnonzero(unknown.all(axis=1))).size:
+            for name, values in self._fall_back(rows_of(state, lost), len(lost), t).items():
+                decisions[name][lost] = values
+        return decisions
+
+    def _fall_back(self, state: Batch, rows: int, t: int) -> dict[str, Array]:
+        if (decided := self._fallback) is None:
+            raise ValueError(
+                f"no feasible decision has a known value at t={t}, {describe_row(state, state, 0)}: learn from more "
+                "experience, or say what to do in such states with policy.otherwise(decision or rule)"
+            )
+        if isinstance(decided, Policy) or callable(decided):
+            actor = (decided if isinstance(decided, Policy) else Rule(decided)).actor([*state, "t"], ["t"])
+            actor.start({**state, "t": t}, rows)
+            decided = actor.decide({**state, "t": t}, rows)
+        spaces = self.task.decision
+        decided = decided if isinstance(decided, dict) else {next(iter(spaces)): decided}
+        arrays = {name: space.as_array(decided.get(name)) for name, space in spaces.items()}
+        for name, space in spaces.items():
+            if space.misfits(arrays[name]) is not None or space.outside(arrays[name]) is not None:
+                raise ValueError(f"the fallback gave {decided.get(name)!r} for {name!r}, which is not in {space}")
+        return {name: space.cast(arrays[name]) for name, space in spaces.items()}
+
+    def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> Actor:
+        offered = [name for name in offered if name not in constants]
+        for name in self.task.state:
+            if name not in offered:
+                raise ValueError(f"this policy was learned with the state {name!r}. {on_offer(name, offered)}")
+        return _GreedyActor(self)
+
+    def saved_state(self) -> dict[str, Any]:
+        return {"task": self.task, "fallback": self._fallback}
+
+    @classmethod
+    def from_saved(cls, state: dict[str, Any]) -> Self:
+        return cls(**{name: part for name, part in state.items() if name != "fallback"}).otherwise(
+            state.get("fallback")
+        )
+
+    def reattached(self, problem: Problem) -> Self:
+        policy = copy.copy(self)
+        policy.task = self.task.reattached(problem)
+        return policy
+
+    def _read(self, values: dict[str, Any]) -> tuple[dict[str, Array], tuple[int, ...], int]:
+        if self.task.horizon is not None and "t" not in values:
+            raise ValueError("this policy was learned with a horizon, so it needs the step: t=0 is the first")
+        t = whole_number("t", values.pop("t", 0), low=0)
+        return *as_batch(self.task.state, values), t
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(state={list(self.task.state)}, decision={list(self.task.decision)})"
+
+
+class _GreedyActor(Actor):
+    def __init__(self, policy: QPolicy) -> None:
+        self._policy = policy
+        self._methods = {}
+        self.names = set(policy.task.state)
+
+    def decide(self, values: Values, rows: int) -> Any:
+        spaces = self._policy.task.state
+        for name, space in spaces.items():
+            if (wrong := space.misfits(values[name])) is not None:
+                found = describe_row(values, [name], np.argwhere(wrong)[0][0])
+                raise ValueError(f"this policy was learned on {space}, so it has no decision for {found}")
+        return self._policy.decide(
+            {name: space.cast(values[name]) for name, space in spaces.items()}, rows, values["t"]
+        )

@@ -1,0 +1,197 @@
+"""What a learner knows besides its experience: the spaces, the criterion and which decisions are allowed."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from optant.dp.mesh import as_rows, grid_mesh, grid_shape
+from optant.dp.states import axis_positions
+from optant.model.functions import frozen
+from optant.model.problem import Problem
+from optant.model.quantities import Formula
+from optant.model.spaces import Space
+from optant.support.checks import on_offer, real_number, whole_number
+from optant.support.types import Array, Integers
+
+Variables: TypeAlias = str | Iterable[str] | Mapping[str, Space]
+Batch: TypeAlias = Mapping[str, Array]
+
+MAX_ACTIONS = 10**6
+# States times decisions per pass, which bounds the memory.
+PAIRS = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """An action is the number of a point on the decision grid, counted with the last variable changing fastest.
+
+    Attributes:
+        problem: Where feasibility comes from. It is not saved.
+        constrained: Whether some decisions may be infeasible.
+    """
+
+    state: Mapping[str, Space]
+    decision: Mapping[str, Space]
+    discount: float
+    horizon: int | None
+    maximize: bool
+    problem: Problem | None = None
+    constrained: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "discount", real_number("discount", self.discount, 0, 1))
+        if self.horizon is not None:
+            object.__setattr__(self, "horizon", whole_number("horizon", self.horizon, low=1))
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        state: Variables | None = None,
+        decision: Variables | None = None,
+        discount: float | None = None,
+        horizon: int | None = None,
+    ) -> "Task":
+        """A problem's task. `state` may keep only some of its variables; both it and `decision` may give other grids."""
+        task = cls(
+            _chosen(problem.state, state, "state"),
+            _chosen(problem.decision, decision, "decision"),
+            problem.discount if discount is None else discount,
+            problem.horizon if horizon is None else horizon,
+            problem.maximize,
+            problem,
+            problem.feasible is not None,
+        )
+        feasible = problem.dynamics.feasible
+        needed = {*problem.decision, *(problem.dynamics.behind(feasible.inputs) if feasible else ())}
+        for name in [*problem.state, *problem.decision]:
+            if name in needed and name not in task.state and name not in task.decision:
+                raise ValueError(f"{name!r} cannot be left out: a policy needs it to give a feasible decision")
+        return task
+
+    @property
+    def sign(self) -> float:
+        """Times this, the user's rewards or costs are to be maximised."""
+        return 1.0 if self.maximize else -1.0
+
+    @functools.cached_property
+    def n_actions(self) -> int:
+        count = grid_size(self.decision)
+        if count > MAX_ACTIONS:
+            raise ValueError(f"the grid of {list(self.decision)} has {count:,} points; the most is {MAX_ACTIONS:,}")
+        return count
+
+    @functools.cached_property
+    def decision_grid(self) -> dict[str, Array]:
+        """Each action's decisions, as arrays (n_actions, *shape)."""
+        return grid_rows(self.decision) if self.n_actions else {}
+
+    def decisions_at(self, actions: Array) -> dict[str, Array]:
+        return {name: grid.take(actions, axis=0) for name, grid in self.decision_grid.items()}
+
+    def allowed(self, state: Batch, rows: int, t: int | Array = 0) -> Array:
+        """Which actions are feasible: booleans (rows, n_actions). `t` is one step for all rows, or one for each."""
+        if not self.constrained:
+            return np.ones((rows, self.n_actions), bool)
+        if self.problem is None:
+            raise ValueError("this policy needs its problem, to know what is feasible: use load(path, problem=...)")
+        allowed = np.empty((rows, self.n_actions), bool)
+        steps = np.broadcast_to(t if self._feasibility_names_time else 0, rows)
+        size = max(PAIRS // self.n_actions, 1)
+        for step in np.unique(steps).tolist():
+            same = np.flatnonzero(steps == step)
+            for part in np.split(same, range(size, len(same), size)):
+                allowed[part] = self._feasible(self.problem, rows_of(state, part), len(part), step)
+        return allowed
+
+    def _feasible(self, problem: Problem, state: Batch, rows: int, t: int) -> Array:
+        dynamics, pairs = problem.dynamics, rows * self.n_actions
+        assert dynamics.feasible is not None
+        needed = dynamics.behind(dynamics.feasible.inputs)
+        values = dynamics.constants_at(t)
+        values |= {name: frozen(part.repeat(self.n_actions, axis=0)) for name, part in state.items() if name in needed}
+        values |= frozen(self.decisions_at(np.tile(np.arange(self.n_actions), rows)))
+        with np.errstate(all="ignore"):
+            for name, quantity in dynamics.step.items():
+                if name in needed and isinstance(quantity, Formula):
+                    values[name] = frozen(quantity.rows(values, pairs))
+            return dynamics.feasible.truths(values, pairs).reshape(rows, self.n_actions)
+
+    @property
+    def _feasibility_names_time(self) -> bool:
+        dynamics = self.problem.dynamics if self.problem else None
+        return bool(dynamics and dynamics.feasible and "t" in dynamics.behind(dynamics.feasible.inputs))
+
+    def saved_state(self) -> dict[str, Any]:
+        state = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return state | {"state": dict(self.state), "decision": dict(self.decision), "problem": None}
+
+    def reattached(self, problem: Problem) -> "Task":
+        return Task.of(problem, self.state, self.decision, self.discount, self.horizon)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A problem is mostly lambdas, which plain pickle refuses.
+        import cloudpickle
+
+        return _unpickled, (self.saved_state(), cloudpickle.dumps(self.problem))
+
+
+def _unpickled(state: dict[str, Any], problem: bytes) -> Task:
+    import pickle
+
+    return Task(**state | {"problem": pickle.loads(problem)})
+
+
+def grid_size(spaces: Mapping[str, Space]) -> int:
+    for name, space in spaces.items():
+        if space.size is None:
+            raise ValueError(f"{name!r} needs a grid here: give its space points, as in Real(low, high, points=21)")
+    return math.prod(grid_shape(spaces))
+
+
+def grid_rows(spaces: Mapping[str, Space]) -> dict[str, Array]:
+    """Every point of a grid, as arrays (points, *shape)."""
+    return {name: as_rows(array, grid_shape(spaces)) for name, array in grid_mesh(spaces).arrays.items()}
+
+
+def grid_places(spaces: Mapping[str, Space], batch: Batch, rows: int) -> Integers:
+    """The number of the grid point nearest to each row."""
+    if (size := grid_size(spaces)) >= 2**63:
+        raise ValueError(f"the grid of {list(spaces)} has {size:.3g} points, which is too many to number")
+    places = np.zeros(rows, np.int64)
+    for length, positions in zip(grid_shape(spaces), axis_positions(spaces, batch), strict=True):
+        places = places * length + np.rint(positions).astype(np.int64)
+    return places
+
+
+def rows_of(batch: Batch, rows: Array | slice) -> dict[str, Array]:
+    return {name: values[rows] for name, values in batch.items()}
+
+
+def read_variables(given: Variables, role: str) -> dict[str, Space | None]:
+    """A space, or None, for each name."""
+    if not isinstance(given, Iterable):
+        raise TypeError(f"{role} must be a name, a list of names or a dict from names to spaces, not {given!r}")
+    names = [given] if isinstance(given, str) else given
+    variables: dict[str, Space | None] = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
+    for name, space in variables.items():
+        if not isinstance(name, str):
+            raise TypeError(f"the names in {role} must be text, not {name!r}")
+        if space is not None and not isinstance(space, Space):
+            raise TypeError(f"{name!r} needs a space (Integer, Real or Choice), not {space!r}")
+    return variables
+
+
+def _chosen(own: Mapping[str, Space], given: Variables | None, role: str) -> dict[str, Space]:
+    variables = read_variables(own if given is None else given, role)
+    for name, space in variables.items():
+        if name not in own:
+            raise ValueError(f"{name!r} is no {role} variable of the problem. {on_offer(name, own)}")
+        if space is not None and space.shape != own[name].shape:
+            raise ValueError(f"{name!r} has shape {own[name].shape} in the problem, so it cannot be {space}")
+    return {name: space or own[name] for name, space in variables.items()}
