@@ -120,6 +120,7 @@ def read_spaces(part: str, given: Any, default_name: str, size: int) -> dict[str
         if space.size is None:
             raise ValueError(f"{name!r} needs a grid: give it points, as in Real(low, high, points=51)")
         points *= space.size ** math.prod(space.shape)
-    if points != size:
+    # One state more than the grid can stand for the end of every episode.
+    if size not in (points, points + (part == "state")):
         raise ValueError(f"the grid of {part} has {points:,} points, but rewards has {size:,} {default_name}s")
     return dict(given)

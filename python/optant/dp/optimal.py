@@ -10,11 +10,12 @@ import numpy as np
 from optant.dp.cells import NoisePoints
 from optant.dp.gridded import Gridded
 from optant.dp.lookahead import Lookahead
+from optant.dp.mdp import MDP
 from optant.dp.mesh import as_rows, grid_mesh, grid_shape
-from optant.dp.states import alone, as_batch, axis_positions
+from optant.dp.states import alone, as_batch, axis_positions, nearest_places
 from optant.model.policies import Actor, Policy, single
 from optant.model.problem import Problem
-from optant.model.quantities import Values
+from optant.model.quantities import Values, describe_row
 from optant.model.spaces import SLACK
 from optant.support.checks import on_offer, whole_number
 from optant.support.types import Array
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 class OptimalPolicy(Policy):
     """Looks one step ahead from the actual state, on the solution's interpolated values.
 
-    For a `Real` decision it tries the grid, and the edges of the feasible interval.
+    For a `Real` decision it tries the grid, and the edges of the feasible interval. The policy of an `MDP` takes the
+    decision of the nearest grid point.
     """
 
     reattaches = "problem"
@@ -34,7 +36,8 @@ class OptimalPolicy(Policy):
     def __init__(self, solution: "Solution") -> None:
         self._solution = solution
         self._tries_edges = solution.constrained and any(space.continuous for space in solution.decision.values())
-        self.by_table = not self._tries_edges and not any(space.continuous for space in solution.state.values())
+        between_points = self._tries_edges or any(space.continuous for space in solution.state.values())
+        self.by_table = solution.tabular or not between_points
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OptimalPolicy, (self._solution,)
@@ -42,7 +45,7 @@ class OptimalPolicy(Policy):
     def saved_state(self) -> dict[str, Any]:
         return {"solution": self._solution}
 
-    def reattached(self, problem: Problem) -> "OptimalPolicy":
+    def reattached(self, problem: Problem | MDP) -> "OptimalPolicy":
         return self._solution.reattached(problem).policy
 
     def act(self, **values: Any) -> Any:
@@ -65,7 +68,8 @@ class OptimalPolicy(Policy):
         solution, horizon = self._solution, self._solution.horizon
         if horizon is not None and t >= horizon:
             raise ValueError(f"this policy was solved for {horizon} steps, so it has no decision at t={t}")
-        choices = self._looked_up(state, rows, solution.choices if horizon is None else solution.choices[t, ...])
+        table = solution.choices if horizon is None else solution.choices[t, ...]
+        choices = self._nearest(state, table) if solution.tabular else self._looked_up(state, rows, table)
         decisions = self.decisions_at(choices)
         if (others := np.flatnonzero(choices < 0)).size:
             next_values = solution.values if horizon is None else solution.values[t + 1, ...]
@@ -82,12 +86,26 @@ class OptimalPolicy(Policy):
     @functools.cached_property
     def lookahead(self) -> Lookahead:
         problem = self._solution.needed_problem("to look ahead from this state")
+        assert isinstance(problem, Problem)
         return Lookahead(Gridded(problem, NoisePoints(self._solution.noise_points, problem.noise)))
 
     @functools.cached_property
     def _decision_grid(self) -> dict[str, Array]:
         spaces = self._solution.decision
         return {name: as_rows(array, grid_shape(spaces)) for name, array in grid_mesh(spaces).arrays.items()}
+
+    def _nearest(self, state: Mapping[str, Array], table: Array) -> Array:
+        spaces = self._solution.state
+        choices = table.take(nearest_places(spaces, state))
+        for name, space in spaces.items():
+            if not space.continuous and (beyond := space.outside(state[name])) is not None:
+                raise ValueError(f"{describe_row(state, [name], np.argwhere(beyond)[0][0])} is not in {space}")
+        if (undecided := np.flatnonzero(choices < 0)).size:
+            raise ValueError(
+                f"the model has no decision at {describe_row(state, state, undecided[0])}: "
+                "an episode is over there, or no decision there has a known value"
+            )
+        return choices
 
     def _looked_up(self, state: Mapping[str, Array], rows: int, table: Array) -> Array:
         """At a grid point, looking ahead gives what the solver stored. Elsewhere this is -1."""

@@ -1,88 +1,48 @@
 """What `solve` returns."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optant._core.dp import Factor, look_ahead
+from optant.dp.evaluation import Evaluation
+from optant.dp.mdp import MDP
+from optant.dp.mesh import grid_shape
 from optant.dp.optimal import OptimalPolicy
-from optant.dp.states import alone, as_batch, axis_positions
-from optant.experiments.estimates import Estimate
-from optant.experiments.simulation import simulate
-from optant.model.episodes import open_length
-from optant.model.fingerprints import fingerprint, first_change
-from optant.model.problem import Problem
-from optant.model.quantities import describe_row
+from optant.dp.states import alone, nearest_places, points_at
 from optant.model.spaces import Space
 from optant.support.checks import whole_number
 from optant.support.types import Array, Floats
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Solution:
-    """The optimal values and decisions of a problem on its grid.
+    from optant.experiments.estimates import Estimate
+
+# A long-run average is simulated over this many steps, after as many again to forget the start.
+_AVERAGED_STEPS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution(Evaluation):
+    """The optimal values and decisions of a problem on its grid. It has all that an `Evaluation` has.
 
     Attributes:
-        values: The expected total from each grid point on, in the problem's own sign. It has an axis per state
-            variable, after a first one for t = 0, ..., horizon if there is a horizon. It is NaN at states, not
-            reachable from `initial`, that can lead to NaN or to having no feasible decision.
         choices: The place of each optimal decision in the flattened grid of decisions; -1 where there is none.
-        error_bound: No entry of `values` is further than this from the gridded problem's exact one.
-        initial_value: The expected total from `initial`.
-        problem: What was solved; None after `load`, unless it was given there.
+        tabular: Whether an `MDP` was solved.
     """
 
-    values: Floats
     choices: Array
-    error_bound: float
-    initial_value: float
-    noise_points: int | Mapping[str, int] | None
-    state: dict[str, Space]
-    decision: dict[str, Space]
-    horizon: int | None
-    constrained: bool
-    fingerprint: Any
-    problem: Problem | None = None
-
-    reattaches: ClassVar = "problem"
+    decision: Mapping[str, Space]
+    constrained: bool = False
+    tabular: bool = False
 
     def __post_init__(self) -> None:
-        self.values.setflags(write=False)
+        super().__post_init__()
         self.choices.setflags(write=False)
-
-    @staticmethod
-    def outline(problem: Problem) -> dict[str, Any]:
-        """What a solution keeps of its problem, even in a file."""
-        parts = {part: getattr(problem, part) for part in ("state", "decision", "horizon")}
-        return parts | {"constrained": problem.feasible is not None, "fingerprint": fingerprint(problem)}
-
-    def saved_state(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__getstate__().items() if name != "problem"}
-
-    def reattached(self, problem: Problem) -> "Solution":
-        if not isinstance(problem, Problem):
-            raise TypeError(f"problem must be a Problem, not {problem!r}")
-        outline = self.outline(problem)
-        then, now = (
-            {"order of variables": [*o["state"], *o["decision"]], "constraint": o["constrained"]}
-            for o in (vars(self), outline)
-        )
-        if change := first_change(self.fingerprint, outline["fingerprint"]) or first_change(then, now):
-            raise ValueError(f"this is not the problem that was solved: its {change}")
-        return dataclasses.replace(self, problem=problem)
-
-    def needed_problem(self, purpose: str) -> Problem:
-        if self.problem is None:
-            raise ValueError(f"a loaded solution needs its problem {purpose}: use load(path, problem=...)")
-        return self.problem
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     @functools.cached_property
     def decisions(self) -> Any:
@@ -101,35 +61,89 @@ class Solution:
     def policy(self) -> OptimalPolicy:
         return OptimalPolicy(self)
 
-    def value(self, t: int = 0, **state: Any) -> Any:
-        """The value of a state, or of arrays of states, interpolated between grid points."""
-        spaces, horizon = self.state, self.horizon
-        values = self.values if horizon is None else self.values[whole_number("t", t, 0, horizon), ...]
-        batch, shape = as_batch(spaces, state)
-        for name, space in spaces.items():
-            if (beyond := space.off_grid(batch[name])) is not None:
-                raise ValueError(f"{describe_row(batch, [name], np.argwhere(beyond)[0][0])} is off the grid of {space}")
-        if not spaces:
-            return float(values)
-        rows = np.arange(math.prod(shape))
-        groups = [
-            (Factor([size], [positions[:, None]], [[1.0]]), rows, [size], [stride // 8])
-            for positions, size, stride in zip(axis_positions(spaces, batch), values.shape, values.strides, strict=True)
-        ]
-        return look_ahead(values, groups).reshape(shape)[()]
+    def q_values(self, t: int = 0, **state: Any) -> Floats:
+        """Q(s, a) = E[reward + discount V(s')], less the gain for a long-run average; NaN where a is not allowed.
+
+        The result has the axes of the states given, or of the whole grid if none is, and then an axis per decision.
+        """
+        problem, shape = self.needed_problem("for Q-values"), grid_shape(self.state)
+        following = self.values if self.horizon is None else self.values[whole_number("t", t, 0, self.horizon - 1) + 1]
+        if state:
+            batch, shape = self.within_grid(state)
+        else:
+            batch = points_at(self.state, np.arange(math.prod(shape)))
+        places = nearest_places(self.state, batch)
+        if isinstance(problem, MDP):
+            worth = _tabular_q(problem, places, following.ravel())
+        else:
+            worth = self.policy.lookahead.q_values(batch, len(places), t, following)
+        if self.gains is not None:
+            worth -= self.gains.flat[places][:, None]
+        worth[(self.choices if self.horizon is None else self.choices[t]).flat[places] < 0] = np.nan
+        return worth.reshape(*shape, *grid_shape(self.decision))
 
     @functools.cached_property
-    def simulated(self) -> Estimate:
-        """The policy's mean total on the problem itself. Its gap to `initial_value` shows what the grid costs."""
+    def stationary(self) -> Floats:
+        """The long-run share of steps spent at each grid point, under the optimal policy and from `initial`.
+
+        Where episodes end, it is the chance of ending at each.
+        """
+        from optant.dp.chains import long_run_shares
+
+        if self.horizon is not None:
+            raise ValueError("a problem with a horizon has no stationary distribution")
+        problem = self.needed_problem("for a stationary distribution")
+        mdp = problem if isinstance(problem, MDP) else problem.to_mdp(self.noise_points)
+        return long_run_shares(mdp, self.choices.ravel()).reshape(self.values.shape)
+
+    def plot_decisions(self, *names: str, t: int = 0, **fixed: Any) -> "Figure":
+        """The optimal decisions, a panel each, over one or two state variables. The arguments are those of `plot`."""
+        from optant.dp.plots import decision_tables, plot_tables
+
+        choices = self.choices if self.horizon is None else self.choices[whole_number("t", t, 0, self.horizon - 1)]
+        return plot_tables(self.state, decision_tables(self.decision, choices), names, fixed)
+
+    @functools.cached_property
+    def simulated(self) -> "Estimate":
+        """What the policy earns on the problem itself. Its gap to `initial_value` shows what the grid costs."""
+        from optant.dp.sampled import as_problem
+        from optant.experiments.estimates import Estimate
+        from optant.experiments.simulation import simulate
+        from optant.model.episodes import open_length
+
         problem = self.needed_problem("to be simulated")
-        steps = problem.horizon or open_length(problem)
+        problem = as_problem(problem) if isinstance(problem, MDP) else problem
+        if self.gains is not None:
+            steps = 3 * _AVERAGED_STEPS
+        else:
+            steps = problem.horizon or (open_length(problem) if problem.discount < 1 else _AVERAGED_STEPS)
         work = steps * (10 if self.policy.by_table else self.policy.lookahead.work_per_state)
-        return Estimate.of(simulate(problem, self.policy, min(max(int(5e7 / work), 30), 10_000), seed=0).total)
+        replications = min(max(int(5e7 / work), 30), 10_000)
+        if self.gains is None:
+            return Estimate.of(simulate(problem, self.policy, replications, seed=0).total)
+        # Both runs meet the same luck, so their difference is what the later steps earn.
+        early, whole = (
+            simulate(problem.replace(final=None), self.policy, replications, seed=0, horizon=horizon).total
+            for horizon in (_AVERAGED_STEPS, 2 * _AVERAGED_STEPS)
+        )
+        return Estimate.of((whole - early) / _AVERAGED_STEPS)
 
     def __repr__(self) -> str:
+        if self.tabular:
+            return f"Solution({self.claim()}, within {self.error_bound:.1e}, by {self.method})"
         try:
             simulated = str(self.simulated)
         except ValueError as error:
             simulated = f"not at all, as {error}"
-        claimed = f"{self.initial_value:,.8g} on the grid, within {self.error_bound:.1e}"
-        return f"Solution(value {claimed}; simulated {simulated})"
+        return f"Solution({self.claim()} on the grid, within {self.error_bound:.1e}; simulated {simulated})"
+
+
+def _tabular_q(mdp: MDP, places: Array, following: Floats) -> Floats:
+    if len(following) < mdp.n_states:
+        following = np.append(following, mdp.final[-1])
+    pairs = (places[:, None] * mdp.n_actions + np.arange(mdp.n_actions)).ravel()
+    rows = mdp.sparse[pairs]
+    rows.eliminate_zeros()
+    with np.errstate(invalid="ignore"):
+        worth = mdp.rewards[places] + mdp.discount * (rows @ following).reshape(len(places), -1)
+    return np.where(np.isfinite(worth), worth, np.nan)

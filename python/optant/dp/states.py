@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from optant.dp.mesh import grid_axes, grid_shape
 from optant.model.spaces import Space
 from optant.support.checks import on_offer
 from optant.support.types import Array, Floats
@@ -22,6 +23,25 @@ def axis_positions(spaces: Mapping[str, Space], batch: Mapping[str, Array]) -> l
         for name, space in spaces.items()
         for column in space.positions(batch[name]).reshape(-1, math.prod(space.shape)).T
     ]
+
+
+def nearest_places(spaces: Mapping[str, Space], batch: Mapping[str, Array]) -> Array:
+    """The place in the flattened grid of the point nearest to each row."""
+    places: Any = np.zeros(1)
+    for positions, size in zip(axis_positions(spaces, batch), grid_shape(spaces), strict=True):
+        places = places * size + np.rint(positions)
+    return np.asarray(places, np.intp)
+
+
+def points_at(spaces: Mapping[str, Space], places: Array) -> dict[str, Array]:
+    """The points at these places in the flattened grid, as arrays (*places.shape, *shape)."""
+    index = np.unravel_index(places, grid_shape(spaces)) if spaces else ()
+    return {
+        name: spaces[name]
+        .grid[np.stack(index[axes.start : axes.stop], axis=-1)]
+        .reshape(places.shape + spaces[name].shape)
+        for name, axes in grid_axes(spaces).items()
+    }
 
 
 def as_batch(spaces: Mapping[str, Space], given: Mapping[str, Any]) -> tuple[dict[str, Array], tuple[int, ...]]:

@@ -79,7 +79,7 @@ def read_settings(
     record: str | Iterable[str],
 ) -> Settings:
     if not hasattr(problem, "runner"):
-        raise TypeError(f"problem must be a Problem or a bandit problem, not a {type(problem).__name__}")
+        raise TypeError(f"problem must be a Problem, an MDP or a bandit problem, not a {type(problem).__name__}")
     if replay is not None and not isinstance(replay, Mapping):
         raise TypeError(f"replay must be a dict from a noise's name to its values, not {type(replay).__name__}")
     given: dict[str, Any] = dict(replay or {})
@@ -101,7 +101,8 @@ def read_replications(replications: int, cases: Sequence[Case]) -> int:
     count = whole_number("replications", replications, 1, MAX_COUNT)
     problem, _, settings = cases[0].parts
     # Episodes that may end early have paths of no known length. Paths are held twice while their blocks are joined.
-    steps = len(cases) if getattr(problem, "done", None) else sum(int(case.runner.steps[-1]) for case in cases)
+    may_end = getattr(problem, "done", None) is not None
+    steps = len(cases) if may_end else sum(int(case.runner.steps[-1]) for case in cases)
     if (needed := 8 * count * (3 * len(cases) + 2 * steps * len(settings.record))) > physical_memory():
         raise ValueError(
             f"{count * len(cases):,} replications would need {needed / 1e9:,.0f} GB for their results, which is more "

@@ -25,6 +25,8 @@ _TYPES = {
         "bandits.problems": "Bernoulli Gaussian",
         "beliefs.conjugate": "Beta Normal",
         "beliefs.least_squares": "RecursiveLeastSquares",
+        "dp.evaluation": "Evaluation",
+        "dp.mdp": "MDP",
         "dp.optimal": "OptimalPolicy",
         "dp.solution": "Solution",
         "experiments.comparison": "Comparison",

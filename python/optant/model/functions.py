@@ -107,6 +107,17 @@ class NamedFunction:
         return answer
 
 
+class Naming:
+    """A function of a dict, as one that takes its entries by names that are known only at run time."""
+
+    def __init__(self, names: Iterable[str], function: Callable[[dict[str, Any]], Any]) -> None:
+        self._function = function
+        self.__signature__ = inspect.Signature([inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY) for n in names])
+
+    def __call__(self, **values: Any) -> Any:
+        return self._function(values)
+
+
 def _argument_names(function: Callable[..., Any], label: str, offered: list[str]) -> tuple[str, ...]:
     bound = function.keywords if isinstance(function, functools.partial) else {}
     names = []

@@ -90,6 +90,8 @@ class Conditional(BatchFunction):
         if not self.row_inputs:
             return returned_distribution(self.function, values)
         source = self.call(values)
+        if isinstance(source, Distribution):
+            return source
         family = as_family(source, f"what {self.label} returns", per_row=True)
         if family.batch_shape[:1] not in ((), (rows,)):
             raise ValueError(f"{self.label} has parameters of shape {family.batch_shape} for {rows} rows")

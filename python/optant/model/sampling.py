@@ -161,6 +161,8 @@ def is_distribution(source: object) -> bool:
 
 def as_distribution(source: Any, label: str) -> Distribution:
     """Read a SciPy distribution, an array whose rows are resampled, or a constant."""
+    if isinstance(source, Distribution):
+        return source
     if not is_distribution(source):
         return _resampled(source, label)
     if hasattr(getattr(source, "dist", source), "xk"):
