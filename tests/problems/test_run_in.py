@@ -50,7 +50,8 @@ def test_totals_have_the_law_of_a_day_by_day_simulation():
     for day in range(1, 271):
         if day - 1 in (30, 60, 90):
             centre = quality - {30: 0.1, 60: 0.05, 90: 0}[day - 1]
-            quality = stats.truncnorm.rvs((0.05 - centre) / 0.01, (0.95 - centre) / 0.01, centre, 0.01, n, rng)
+            limits = (0.05 - centre) / 0.01, (0.95 - centre) / 0.01
+            quality = stats.truncnorm.rvs(*limits, centre, 0.01, random_state=rng)
         observance = np.clip(observance + 0.01 * (480 * quality - observance) + 5 * rng.normal(size=n), 0, 480)
         total += observance * (0 if day <= 30 else 1 / 30 if day <= 90 else 1 / 180)
     # So near the floor, the daily clipping makes up much of the total.
