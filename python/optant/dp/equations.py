@@ -1,0 +1,115 @@
+"""The linear equations of one policy without a discount."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csgraph, csr_array, diags_array
+from scipy.sparse.linalg import lgmres, splu
+
+from optant.dp.graphs import graph
+from optant.dp.pairs import EPSILON, Pairs
+from optant.support.types import Array, Floats
+
+# A policy met on the way may take 1e100 steps to get anywhere. A slight discount keeps its equations solvable, and
+# refinement takes the discount out again wherever that is possible.
+LEAK = 2.0**-46
+REFINEMENTS = 12
+ALWAYS_FACTORED = 400
+
+
+class Equations:
+    """(I - P) x = b for a chain that ends, or (I - P) x + gain = b for one that does not.
+
+    Args:
+        chain: One pair per state.
+        anchors: For a chain that does not end, each state's anchor: one state of the only recurrent class that it
+            reaches. x is 0 at an anchor, whose place holds the gain.
+    """
+
+    def __init__(self, chain: Pairs, anchors: Array | None = None) -> None:
+        self._chain, self._anchors, size = chain, anchors, chain.n_states
+        away = chain.moves.indices != chain.entry_owner
+        rows, columns, chances = chain.entry_owner[away], chain.moves.indices[away], chain.moves.data[away]
+        # Summing what leaves a state stays accurate where 1 - P[s, s] would not.
+        outflow = np.bincount(rows, chances, size) + chain.ending
+        self._scale = np.where(outflow > 0, outflow, 1)
+        self._exact = diags_array(outflow) - csr_array((chances, (rows, columns)), shape=(size, size))
+        leak = diags_array(LEAK * self._scale)
+        if anchors is not None:
+            states = np.arange(size)
+            free = diags_array((anchors != states).astype(float))
+            self._exact = self._exact @ free + csr_array((np.ones(size), (states, anchors)), shape=(size, size))
+            leak = leak @ free
+        self._matrix = (diags_array(1 / self._scale) @ (self._exact + leak)).tocsr()
+        self._factors: Any = None
+        self._iterate = size > ALWAYS_FACTORED and len(rows) > size and _is_wide(graph(rows, columns, size))
+
+    def values(self, start: Floats | None = None) -> Floats:
+        """x for the chain's own rewards."""
+        chain, anchors = self._chain, self._anchors
+
+        def correction(x: Floats) -> Floats:
+            if anchors is None:
+                residual = chain.advantages(x)[0]
+            else:
+                residual = chain.advantages(np.where(anchors == np.arange(len(x)), 0, x))[0] - x[anchors]
+            return self._solve(residual / self._scale, transposed=False)
+
+        return _refined(np.zeros(chain.n_states) if start is None else start, correction)
+
+    def weights(self, right: Floats) -> Floats:
+        """The solution of the transposed equations."""
+        return _refined(
+            np.zeros(len(right)), lambda x: self._solve(right - self._exact.T @ x, transposed=True) / self._scale
+        )
+
+    def _solve(self, right: Floats, transposed: bool) -> Floats:
+        size = np.abs(right).max(initial=0)
+        if size == 0 or not np.isfinite(size):
+            return right
+        if self._iterate:
+            found = _krylov(self._matrix.T if transposed else self._matrix, right / size)
+            if found is not None:
+                return np.multiply(found, size, out=found)
+            self._iterate = False
+        if self._factors is None:
+            self._factors = splu(self._matrix.tocsc(), panel_size=4, relax=2)
+        solution: Floats = self._factors.solve(right, trans="T" if transposed else "N")
+        return solution
+
+
+def _is_wide(edges: Any) -> bool:
+    """Whether the states lie more densely than on a plane, so that a factorisation would fill in."""
+    labels = csgraph.connected_components(edges, directed=False)[1]
+    sources = np.unique(labels, return_index=True)[1]
+    layers = csgraph.dijkstra(edges, directed=False, indices=sources, unweighted=True, min_only=True)
+    return bool(np.bincount(layers.astype(int)).max() > 4 * np.sqrt(len(labels)))
+
+
+def _krylov(matrix: Any, right: Floats) -> Floats | None:
+    """A solution good to about 8 digits, or None if the iteration stalls."""
+    solution, kept = np.zeros(len(right)), list[Any]()
+    missed = np.linalg.norm(right)
+    while True:
+        solution, unfinished = lgmres(matrix, right, solution, rtol=1e-8, maxiter=10, inner_m=20, outer_v=kept)
+        if not unfinished:
+            return solution
+        before, missed = missed, np.linalg.norm(right - matrix @ solution)
+        if not missed < before / 4:
+            return solution if missed < 1e-3 * np.linalg.norm(right) else None
+
+
+def _refined(solution: Floats, correction: Callable[[Floats], Floats]) -> Floats:
+    last = np.inf
+    for _ in range(REFINEMENTS):
+        step = correction(solution)
+        solution = solution + step
+        size, largest = np.abs(step).max(initial=0), np.abs(solution).max(initial=0)
+        if not np.isfinite(largest):
+            raise ValueError("the values overflow: scale the rewards down")
+        # Steps shrink by a steady factor, so the next one can be foreseen.
+        if size * (1 if last == np.inf else size / last) <= EPSILON * largest / 4 or size > last / 2:
+            break
+        last = size
+    return solution
