@@ -60,7 +60,9 @@ def _without_free_loops(pairs: Pairs, search: Search) -> Totals:
     above, below = pairs.paying(advantages + errors), pairs.paying(errors - advantages).take(policy)
     bound = 0.0 if residual == 0 else np.inf
     for margin in MARGINS:
-        if bound > search.allowed(values) / 2 and np.isfinite(over := _ceiling(above, policy, margin * residual, search)):
+        if bound > search.allowed(values) / 2 and np.isfinite(
+            over := _ceiling(above, policy, margin * residual, search)
+        ):
             under = _ceiling(below, np.arange(pairs.n_states), margin * residual, search)
             bound = min(bound, max(over, under))
     if np.isfinite(bound):

@@ -21,6 +21,7 @@ from optant.dp.graphs import can_reach, end_components, reachable, sure_pairs
 from optant.dp.improvement import POLICY_ITERATION, Search, UnboundedError
 from optant.dp.pairs import Pairs, numbered
 from optant.dp.solved import Solved
+from optant.dp.states import points_at
 from optant.dp.totals import Totals, best_total
 from optant.support.progress import Report
 from optant.support.types import Array
@@ -90,4 +91,7 @@ def _reaching(mdp: "MDP", pairs: Pairs, loop: Array) -> Array:
 
 
 def _name(mdp: "MDP", state: int | np.integer) -> str:
-    return f"state {state}"
+    point = points_at(mdp.state, np.array([state]))
+    if list(point) == ["state"]:
+        return f"state {point['state'].tolist()[0]}"
+    return "the state " + ", ".join(f"{name}={value.tolist()[0]!r}" for name, value in point.items())
