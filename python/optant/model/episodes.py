@@ -146,14 +146,14 @@ class _Episodes:
         for name, successor in self._successors.items():
             values[name] = values[successor]
         if self._alive is not None:
-            values |= _shadowed(
+            values |= shadowed(
                 {name: values[name] for name in (*self._successors, *self._problem.hidden)}, self._alive
             )
 
     def _step(self, values: dict[str, Any], t: int) -> None:
         runner, stepper, actor = self._runner, self._stepper, self._actor
         decisions = stepper.decisions(actor.decide(self._with_generator(values, "decide"), self._rows))
-        stepper.take(values, decisions if self._alive is None else _shadowed(decisions, self._alive))
+        stepper.take(values, decisions if self._alive is None else shadowed(decisions, self._alive))
         given = {}
         if runner.replay:
             given = self._replayed_at(t, self._problem.noise)
@@ -201,7 +201,8 @@ class _Episodes:
         return self._runner.with_generator(self._actor, values, method, self._first, self._rows)
 
 
-def _shadowed(arrays: Mapping[str, Array], alive: Array) -> dict[str, Array]:
+def shadowed(arrays: Mapping[str, Array], alive: Array) -> dict[str, Array]:
+    """The arrays, with a running row's entries in place of those of the rows that are not `alive`."""
     running = int(alive.argmax())
     return {
         name: frozen(np.where(alive.reshape(-1, *[1] * (array.ndim - 1)), array, array[running : running + 1]))

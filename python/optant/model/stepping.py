@@ -9,7 +9,16 @@ import numpy as np
 from optant._core.support import all_within
 from optant.model.dynamics import following
 from optant.model.functions import frozen
-from optant.model.quantities import Formula, MarkovMove, Quantity, Values, describe_row, invalid_rows
+from optant.model.quantities import (
+    Formula,
+    MarkovMove,
+    Quantity,
+    Values,
+    as_numbers,
+    as_truths,
+    describe_row,
+    invalid_rows,
+)
 from optant.model.spaces import Space
 from optant.support.seeds import key_for
 from optant.support.types import Array, Floats
@@ -73,7 +82,7 @@ class Stepper:
         for name, quantity in self._before_check:
             values[name] = frozen(self._value(name, quantity, values))
         if feasible := self._dynamics.feasible:
-            allowed = feasible.truths(values, self._rows)
+            allowed = as_truths(self._answer(feasible, values), feasible.label)
             if np.count_nonzero(allowed) < self._rows:
                 self._refuse(values, decisions, ~allowed, "that is not feasible")
 
@@ -91,7 +100,7 @@ class Stepper:
 
     def amount(self, formula: Formula, values: Values, due: Array | None = None) -> Floats:
         """A reward or cost, which must be finite on the rows where it is `due`, and is 0 on the others."""
-        amount = formula.numbers(values, self._rows).astype(np.float64, copy=False)
+        amount = as_numbers(self._answer(formula, values), formula.label).astype(np.float64, copy=False)
         if due is not None:
             amount = np.where(due, amount, 0)
         if not all_within(amount, -_LARGEST, _LARGEST):
@@ -101,21 +110,30 @@ class Stepper:
 
     def ended(self, values: Values) -> Array | None:
         done = self._dynamics.done
-        return None if done is None else done.truths(values, self._rows)
+        return None if done is None else as_truths(self._answer(done, values), done.label)
+
+    def _answer(self, formula: Formula, values: Values) -> Array:
+        return formula.rows(values, self._rows)
+
+    def _clock(self, values: Values) -> int:
+        """The step by which random numbers are keyed."""
+        clock: int = values["t"]
+        return clock
 
     def _value(self, name: str, quantity: Quantity, values: Values, shape: tuple[int, ...] | None = None) -> Array:
         if isinstance(quantity, Formula):
-            return quantity.rows(values, self._rows)
+            return self._answer(quantity, values)
+        key, clock = self._keys[name], self._clock(values)
         if isinstance(quantity, MarkovMove):
             positions = quantity.space.positions(values[quantity.variable])
-            return quantity.space.grid[quantity.markov.draw(positions, self._keys[name], self._first, values["t"])]
+            return quantity.space.grid[quantity.markov.draw(positions, key, self._first, clock)]
         distribution = quantity.distribution(values, self._rows)
         if quantity.row_inputs and (invalid := invalid_rows(distribution, self._rows)) is not None:
             where = self._where(quantity, values, _first_row(invalid))
             raise ValueError(f"{quantity.label} has invalid parameters {where}")
         if shape is not None and distribution.shape not in ((), shape):
             raise ValueError(f"{quantity.label} has shape {distribution.shape}; it must be {shape}")
-        return distribution.draw(self._keys[name], self._first, self._rows, values["t"], shape)
+        return distribution.draw(key, self._first, self._rows, clock, shape)
 
     def _in_space(self, value: Array, space: Space, quantity: Quantity, values: Values) -> Array:
         if (wrong := space.misfits(value)) is not None:
@@ -129,18 +147,22 @@ class Stepper:
         row = _first_row(wrong)
         state = describe_row(values, self._problem.state, row)
         raise DecisionError(
-            f"the policy chose {describe_row(decisions, decisions, row)} at t={values['t']}{state and ', '}{state}, "
-            f"but {reason}"
+            f"the policy chose {describe_row(decisions, decisions, row)} at t={step_of(values, row)}"
+            f"{state and ', '}{state}, but {reason}"
         )
 
     def _where(self, quantity: Quantity, values: Values, row: int) -> str:
         named = dict.fromkeys([*self._problem.state, *self._problem.decision, *quantity.row_inputs])
         known = describe_row(values, [name for name in named if name in values], row)
-        return f"at t={values['t']}{known and ', '}{known}"
+        return f"at t={step_of(values, row)}{known and ', '}{known}"
 
 
 class DecisionError(ValueError):
     """A policy chose a decision that the problem does not allow."""
+
+
+def step_of(values: Values, row: int) -> int:
+    return int(values["t"][row] if np.ndim(values["t"]) else values["t"])
 
 
 def _first_row(mask: Array) -> int:

@@ -1,0 +1,170 @@
+"""Which decisions a problem allows, and the allowed one nearest to a decision that it does not."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from optant.model.functions import frozen
+from optant.model.problem import Problem
+from optant.model.quantities import Formula, Values, as_truths, describe_row
+from optant.model.spaces import Integer, Real, Space
+from optant.model.staggering import answer_by_step
+from optant.model.stepping import step_of
+from optant.support.types import Array, Floats
+
+# Discrete decisions are listed in full up to this many combinations.
+MAX_LISTED = 4096
+# Other decisions are searched from this many anchors, and then from ever more.
+_ANCHORS = (16, 256, 4096)
+_HALVINGS = 40
+_CELLS_AT_ONCE = 2**20
+
+
+class Feasibility:
+    """`values` hold the state and the constants, and `t` as one step or as a step per row.
+
+    Attributes:
+        shape: The number of values of each component of the decisions, or None if they are too many to list.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._spaces = spaces = problem.decision
+        self._state = list(problem.state)
+        self._dynamics = dynamics = problem.dynamics
+        needed = dynamics.behind(dynamics.feasible.inputs) if dynamics.feasible else set()
+        self._derived = [
+            (name, item) for name, item in dynamics.step.items() if name in needed and isinstance(item, Formula)
+        ]
+        self._named = [name for name in problem.state if name in needed]
+        self._components = [space for space in spaces.values() for _ in range(math.prod(space.shape))]
+        sizes = tuple(0 if space.continuous else space.size or 0 for space in self._components)
+        self.shape = sizes if 0 < math.prod(sizes) <= MAX_LISTED else None
+
+    def allowed(self, values: Values, decisions: Mapping[str, Array], rows: int) -> Array:
+        dynamics = self._dynamics
+        if dynamics.feasible is None:
+            return np.ones(rows, bool)
+        known = {**values, **frozen(dict(decisions))}
+        for name, formula in self._derived:
+            known[name] = frozen(answer_by_step(dynamics, formula, known, rows))
+        return as_truths(answer_by_step(dynamics, dynamics.feasible, known, rows), dynamics.feasible.label)
+
+    def mask(self, values: Values, rows: int) -> Array:
+        """Whether each listed decision is allowed, as an array (rows, combinations)."""
+        if self._dynamics.feasible is None:
+            return np.ones((rows, len(self._listed)), bool)
+        return self._among(values, np.arange(rows), self._listed_decisions)
+
+    def nearest(
+        self, values: Values, decisions: Mapping[str, Array], rows: int, mask: Array | None = None
+    ) -> tuple[Mapping[str, Array], Array]:
+        """The decisions, with each infeasible one replaced by a feasible one, and where that was done.
+
+        Listed decisions give the nearest, with each component measured against its range. For others it is the last
+        feasible point on the line from the nearest feasible anchor: for one number, the edge of its interval.
+        `mask` saves working it out again.
+        """
+        moved = ~self.allowed(values, decisions, rows)
+        wrong = np.flatnonzero(moved)
+        if not wrong.size:
+            return decisions, moved
+        wanted = self._coordinates({name: part[wrong] for name, part in decisions.items()})
+        if self.shape is None:
+            found = self._searched(values, wrong, wanted)
+        else:
+            allowed = self._among(values, wrong, self._listed_decisions) if mask is None else mask[wrong]
+            self._check_some(values, wrong[~allowed.any(axis=1)], "there is no feasible decision")
+            found = self._closest(self._listed, allowed, wanted)
+        repaired = {name: part.copy() for name, part in decisions.items()}
+        for name, part in self._decisions(found).items():
+            repaired[name][wrong] = part
+        return repaired, moved
+
+    def _searched(self, values: Values, rows: Array, wanted: Floats) -> Floats:
+        inside, waiting = np.empty_like(wanted), np.arange(len(rows))
+        for count in _ANCHORS:
+            anchors = self._anchors(count)
+            allowed = self._among(values, rows[waiting], self._decisions(anchors))
+            inside[waiting] = self._closest(anchors, allowed, wanted[waiting])
+            if not (waiting := waiting[~allowed.any(axis=1)]).size:
+                break
+        self._check_some(values, rows[waiting], f"none of {_ANCHORS[-1]:,} decisions tried is feasible")
+        picked, outside = self._picked(values, rows), wanted
+        for _ in range(_HALVINGS):
+            middle = (inside + outside) / 2
+            allowed = self.allowed(picked, self._decisions(middle), len(rows))[:, None]
+            inside, outside = np.where(allowed, middle, inside), np.where(allowed, outside, middle)
+        return inside
+
+    def _among(self, values: Values, rows: Array, candidates: Mapping[str, Array]) -> Array:
+        count = len(next(iter(candidates.values())))
+        stride, parts = max(_CELLS_AT_ONCE // (count * len(self._components)), 1), []
+        for start in range(0, len(rows), stride):
+            some = rows[start : start + stride]
+            tiled = {
+                name: part[None].repeat(len(some), axis=0).reshape(-1, *part.shape[1:])
+                for name, part in candidates.items()
+            }
+            parts.append(self.allowed(self._picked(values, some, count), tiled, len(some) * count))
+        return np.concatenate(parts).reshape(len(rows), count)
+
+    def _picked(self, values: Values, rows: Array, copies: int = 1) -> dict[str, Any]:
+        names = [*self._named, "t"] if isinstance(values["t"], np.ndarray) else self._named
+        return {**values, **{name: frozen(values[name][rows].repeat(copies, axis=0)) for name in names}}
+
+    def _closest(self, points: Floats, allowed: Array, wanted: Floats) -> Floats:
+        distances = np.where(allowed, 0.0, np.inf)
+        for axis, (low, high) in enumerate(map(_range, self._components)):
+            width = high - low if 0 < high - low < math.inf else 1
+            distances += ((wanted[:, axis, None] - points[:, axis]) / width) ** 2
+        return points.take(distances.argmin(axis=1), axis=0)
+
+    def _check_some(self, values: Values, stuck: Array, trouble: str) -> None:
+        if stuck.size:
+            state = describe_row(values, self._state, stuck[0])
+            raise ValueError(f"{trouble} at t={step_of(values, stuck[0])}{state and ', '}{state}")
+
+    def _anchors(self, count: int) -> Floats:
+        """The lowest, the highest and the zero decision, and points scattered between, many of them close to those."""
+        low, high = np.array([_range(space) for space in self._components]).T
+        bases = np.nan_to_num([low, high, np.zeros_like(low).clip(low, high)], posinf=0, neginf=0)
+        generator = np.random.default_rng(0)
+        uniform = generator.random((count, len(low)))
+        reach = np.where(np.isfinite(high - low), high - low, 10 ** generator.uniform(0, 6, (count, 1)))
+        steps = (2 * uniform - 1) * reach * generator.choice([1, 1, 0.3, 0.03], (count, 1))
+        scattered = bases[np.arange(count) % 3] + np.where(np.arange(count)[:, None] % 3 == 1, -abs(steps), steps)
+        return np.asarray(np.concatenate([bases, scattered]).clip(low, high))
+
+    @cached_property
+    def _listed(self) -> Floats:
+        assert self.shape is not None
+        lowest = [_range(space)[0] for space in self._components]
+        return np.asarray(np.indices(self.shape).reshape(len(lowest), -1).T + lowest, float)
+
+    @cached_property
+    def _listed_decisions(self) -> dict[str, Array]:
+        return self._decisions(self._listed)
+
+    def _coordinates(self, decisions: Mapping[str, Array]) -> Floats:
+        """Decisions as rows of numbers, in which a `Choice` is its place in the list."""
+        parts = [
+            decisions[name] if isinstance(space, Integer | Real) else space.positions(decisions[name])
+            for name, space in self._spaces.items()
+        ]
+        return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1, dtype=float)
+
+    def _decisions(self, points: Floats) -> dict[str, Array]:
+        decisions, start = {}, 0
+        for name, space in self._spaces.items():
+            part = points[:, start : (start := start + math.prod(space.shape))].reshape(len(points), *space.shape)
+            decisions[name] = (
+                space.cast(part) if isinstance(space, Integer | Real) else space.grid[np.rint(part).astype(np.intp)]
+            )
+        return decisions
+
+
+def _range(space: Space) -> tuple[float, float]:
+    return (space.low, space.high) if isinstance(space, Integer | Real) else (0, (space.size or 1) - 1)
