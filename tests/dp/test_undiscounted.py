@@ -28,7 +28,8 @@ def certain(successors, rewards, **settings):
 
 def grid_moves(side):
     row, column = np.divmod(np.arange(side * side)[:, None], side)
-    return np.clip(row + [0, 1, 0, -1], 0, side - 1) * side + np.clip(column + [-1, 0, 1, 0], 0, side - 1)
+    down, right = np.array([[0, 1, 0, -1], [-1, 0, 1, 0]])
+    return np.clip(row + down, 0, side - 1) * side + np.clip(column + right, 0, side - 1)
 
 
 def lake(cells):
@@ -53,6 +54,15 @@ def test_the_frozen_lake_is_crossed_though_its_top_row_can_loop(cells, chance, m
     solution = op.solve(mdp, 1e-10, method=method)
     assert abs(solution.values[0] - chance) <= solution.error_bound
     assert solution.stationary[-1] == pytest.approx(chance, abs=1e-12)
+
+
+def test_a_lake_on_which_tied_policies_linger_almost_for_ever():
+    cells = np.where(np.random.default_rng(0).random(900) < 0.1, "H", "F")
+    mdp = lake(["S", *cells[1:-1], "G"])
+    values = mdp.final
+    for _ in range(10_000):
+        values = np.where(mdp.done, mdp.final, (mdp.sparse @ values).reshape(-1, 4).max(axis=1))
+    assert op.solve(mdp, 1e-8).values == pytest.approx(values, abs=1e-8)
 
 
 def test_a_self_loop_that_ties_with_the_way_to_the_goal_is_not_taken():
@@ -254,3 +264,10 @@ def test_expected_visits():
     chain = sparse.csr_array([[0.5, 0.25, 0, 0], [0, 0, 0, 0], [0, 0, 0.5, 0.5], [0, 0, 0, 1]])
     assert expected_visits(chain, [1, 0, 0, 0]) == pytest.approx([2, 0.5, 0, 0])
     assert expected_visits(chain, [0, 0, 1, 0]) == pytest.approx([0, 0, 2, np.inf])
+
+
+def test_a_chain_that_all_but_falls_apart_is_refused():
+    places = np.arange(400)[:, None, None]
+    wells = model(np.clip(places + np.array([-1, 1]), 0, 399), np.where(places < 200, [0.75, 0.25], [0.25, 0.75]), 1)
+    with pytest.raises(ValueError, match="too many steps to mix"):
+        stationary(wells.sparse, np.arange(400) == 0)

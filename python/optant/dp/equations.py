@@ -58,11 +58,10 @@ class Equations:
 
         return _refined(np.zeros(chain.n_states) if start is None else start, correction)
 
-    def weights(self, right: Floats) -> Floats:
+    def weights(self, right: Floats, start: Floats | None = None) -> Floats:
         """The solution of the transposed equations."""
-        return _refined(
-            np.zeros(len(right)), lambda x: self._solve(right - self._exact.T @ x, transposed=True) / self._scale
-        )
+        start = np.zeros(len(right)) if start is None else start
+        return _refined(start, lambda x: self._solve(right - self._exact.T @ x, transposed=True) / self._scale)
 
     def _solve(self, right: Floats, transposed: bool) -> Floats:
         size = np.abs(right).max(initial=0)

@@ -12,6 +12,8 @@ from optant.dp.graphs import closed_classes, reachable
 from optant.dp.pairs import Pairs, numbered, row_precision
 from optant.support.types import Array, Floats
 
+ACCURACY = 1e-6
+
 
 def stationary(chain: Any, initial: ArrayLike) -> Floats:
     """The long-run share of time in each state, lim (1/n) sum over t < n of `initial` P^t.
@@ -21,6 +23,9 @@ def stationary(chain: Any, initial: ArrayLike) -> Floats:
     Args:
         chain: P, sparse (S, S), with rows that sum to 1.
         initial: A chance per state.
+
+    Raises:
+        ValueError: If the chain mixes so slowly, in 1e12 steps or so, that rounding decides the answer.
     """
     pairs, start = _read(chain, initial)
     pairs = replace(pairs, ending=np.zeros(len(start)))
@@ -29,10 +34,11 @@ def stationary(chain: Any, initial: ArrayLike) -> Floats:
     arrivals = (start + pairs.moves.T @ _visits(pairs, start, ~recurrent))[recurrent]
     shares = np.zeros(len(start))
     shares[recurrent] = np.bincount(classes[recurrent], arrivals)[classes[recurrent]]
-    shares *= class_distributions(pairs, classes)
-    if not abs(shares.sum() - start.sum()) <= 1e-6 * start.sum():
-        raise ValueError("the chain takes too many steps to settle for its long-run shares to be computed")
-    return shares
+    # Where the chain all but falls apart, the result depends on the first guess.
+    within, again = (class_distributions(pairs, classes, guess) for guess in (0, 1))
+    if not shares @ np.abs(within - again) <= ACCURACY * start.sum():
+        raise ValueError("the chain takes too many steps to mix for its long-run shares to be computed")
+    return shares * within
 
 
 def expected_visits(chain: Any, initial: ArrayLike) -> Floats:
@@ -49,14 +55,18 @@ def expected_visits(chain: Any, initial: ArrayLike) -> Floats:
     return np.where(~transient & reachable(pairs, start > 0), np.inf, _visits(pairs, start, transient))
 
 
-def class_distributions(chain: Pairs, classes: Array) -> Floats:
-    """The stationary distribution of each of the closed classes, side by side; 0 at the other states."""
+def class_distributions(chain: Pairs, classes: Array, guess: float = 0) -> Floats:
+    """The stationary distribution of each of the closed classes, side by side; 0 at the other states.
+
+    The solution starts from `guess` times the uniform distribution.
+    """
     members = classes >= 0
     labels = classes[members]
     firsts = np.unique(labels, return_index=True)[1]
     totals = np.zeros(len(labels))
     totals[firsts] = 1
-    weights = np.maximum(Equations(chain.regroup(members, numbered(members)), firsts[labels]).weights(totals), 0)
+    equations = Equations(chain.regroup(members, numbered(members)), firsts[labels])
+    weights = np.maximum(equations.weights(totals, guess / np.bincount(labels)[labels]), 0)
     shares = np.zeros(len(classes))
     shares[members] = weights / np.bincount(labels, weights)[labels]
     return shares
@@ -69,7 +79,7 @@ def _visits(chain: Pairs, start: Floats, transient: Array) -> Floats:
         inner = chain.regroup(visited, numbered(visited))
         visits[visited] = np.maximum(Equations(inner).weights(start[visited]), 0)
         # Whatever enters must leave.
-        if not abs(visits[visited] @ inner.ending - start[visited].sum()) <= 1e-6 * start.sum():
+        if not abs(visits[visited] @ inner.ending - start[visited].sum()) <= ACCURACY * start.sum():
             raise ValueError("the chain takes too many steps to end or settle for its visits to be counted")
     return visits
 
