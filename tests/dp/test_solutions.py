@@ -137,3 +137,32 @@ def test_plots_show_the_section_asked_for():
     with pytest.raises(ValueError, match="Did you mean 'row'"):
         best.plot("rows")
     plt.close("all")
+
+
+@pytest.mark.parametrize("ending", [{"discount": 0.9}, {"horizon": 3}, {}, {"done": lambda stock: stock == 0}])
+def test_a_problem_and_its_table_agree(ending):
+    problem = stock_problem(**ending).replace(initial={"stock": 3})
+    best, table = op.solve(problem, 1e-10), op.solve(problem.to_mdp(), 1e-10)
+    np.testing.assert_allclose(best.values, table.values, atol=1e-7)
+    np.testing.assert_allclose(best.q_values(), table.q_values(), atol=1e-7)
+    assert best.q_values(stock=3)[:4].min() == pytest.approx(best.value(stock=3), abs=1e-7)
+    assert np.isnan(best.q_values(stock=3)[4])
+    assert evaluate(problem, best.policy).initial_value == pytest.approx(best.initial_value)
+    assert abs(best.simulated.mean - best.initial_value) < 4 * best.simulated.stderr
+
+
+def test_the_long_run_of_a_rule_and_of_the_optimum():
+    chain, costs = stock_chain(2)
+    assert evaluate(stock_problem(), UP_TO_TWO).gain == pytest.approx(np.linalg.matrix_power(chain, 99)[0] @ costs)
+    best = op.solve(stock_problem())
+    table = best.problem.to_mdp()
+    assert best.stationary.sum() == pytest.approx(1)
+    assert best.stationary @ table.rewards[np.arange(7), best.choices] == pytest.approx(best.gain)
+
+
+@pytest.mark.parametrize("ending", [{}, {"done": lambda stock: stock <= 1}, {"discount": 0.9}])
+def test_leaving_the_grid_raises_on_the_way_through_a_matrix(ending):
+    problem = stock_problem(**ending).replace(transition={"stock": lambda stock, order, demand: stock - demand})
+    problem = problem.replace(initial={"stock": 3})
+    with pytest.raises(ValueError, match="'stock' leaves its grid"):
+        op.solve(problem, method="policy_iteration")

@@ -58,7 +58,7 @@ def evaluate(
         error.add_note("This happened with the policy's decision as the only one on offer.")
         raise
     parts = {part.name: getattr(found, part.name) for part in dataclasses.fields(Evaluation)}
-    return Evaluation(**parts | {"problem": None})
+    return dataclasses.replace(Evaluation(**parts), problem=None)
 
 
 class _Decider:
@@ -108,7 +108,7 @@ def _obeying(problem: Problem, policy: Any) -> Problem:
     def decided(name: str) -> Naming:
         return Naming(names, lambda values: decider(values, len(values["_choice"]))[name])
 
-    derived = {**problem.derived, **{name: decided(name) for name in (*problem.decision, "_fits")}}
+    derived: dict[str, Any] = {**problem.derived, **{name: decided(name) for name in (*problem.decision, "_fits")}}
     return dataclasses.replace(
         problem,
         decision={"_choice": Integer(0, 0)},
@@ -166,7 +166,6 @@ def _mixed_gains(mdp: MDP, chances: Floats) -> Floats:
 def _mixed(mdp: MDP, chances: Floats) -> MDP:
     """The model whose only action is the policy's."""
     rewards = _mixed_gains(mdp, chances)[:, None] * (1 if mdp.maximize else -1)
-    ends = {"done": [] if mdp.done is None else mdp.done, "final": mdp.final}
     return MDP(
         mixed(mdp, chances),
         rewards,
@@ -176,7 +175,8 @@ def _mixed(mdp: MDP, chances: Floats) -> MDP:
         maximize=mdp.maximize,
         state=mdp.state,
         decision={"_choice": Integer(0, 0)},
-        **ends,
+        done=[] if mdp.done is None else mdp.done,
+        final=mdp.final,
     )
 
 

@@ -1,7 +1,7 @@
 """Choosing a decision at any state, by looking one step ahead on interpolated values."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -38,20 +38,36 @@ class Lookahead:
 
     def decide(self, state: Mapping[str, Array], rows: int, t: int, next_values: Floats) -> dict[str, Array]:
         """`next_values` are in the problem's own sign, with the state axes in the grid's order."""
-        size = max(_PAIRS // math.prod(self._shape), 1)
-        batches = [
-            self._best(
-                {name: part[at : at + size] for name, part in state.items()}, min(size, rows - at), t, next_values
-            )
-            for at in range(0, rows, size)
-        ]
+        batches = [self._best(batch, count, t, next_values) for batch, count in self._batches(state, rows)]
         return {name: np.concatenate([batch[name] for batch in batches]) for name in self._grid}
 
+    def q_values(self, state: Mapping[str, Array], rows: int, t: int, next_values: Floats) -> Floats:
+        """What each decision of the grid is worth, (rows, decisions), in the problem's own sign; NaN if not allowed."""
+        worth = np.concatenate(
+            [self._worths(batch, count, t, next_values, False)[0] for batch, count in self._batches(state, rows)]
+        )
+        return np.where(worth > -np.inf, self._parts.sign * worth, np.nan)
+
+    def _batches(self, state: Mapping[str, Array], rows: int) -> Iterator[tuple[dict[str, Array], int]]:
+        size = max(_PAIRS // math.prod(self._shape), 1)
+        for at in range(0, rows, size):
+            yield {name: part[at : at + size] for name, part in state.items()}, min(size, rows - at)
+
     def _best(self, state: Mapping[str, Array], rows: int, t: int, next_values: Floats) -> dict[str, Array]:
+        worth, candidates = self._worths(state, rows, t, next_values, bool(self._real))
+        best = worth.argmax(axis=1)
+        if (stuck := np.flatnonzero(worth[np.arange(rows), best] == -np.inf)).size:
+            raise ValueError(f"no feasible decision has a known value at t={t}, {describe_row(state, state, stuck[0])}")
+        return {name: values[np.arange(rows) % len(values), best] for name, values in candidates.items()}
+
+    def _worths(
+        self, state: Mapping[str, Array], rows: int, t: int, next_values: Floats, edges: bool
+    ) -> tuple[Floats, dict[str, Array]]:
+        """Each candidate's worth in the maximising sign, and the candidates."""
         states = {name: values[:, None] for name, values in state.items()}
         candidates = {name: values[None] for name, values in self._grid.items()}
         allowed = self._parts.allowed(Work(Mesh(states | candidates, 2), t))
-        if self._real:
+        if edges:
             candidates, allowed = self._with_edges(state, np.broadcast_to(allowed, (rows, math.prod(self._shape))), t)
 
         work = Work(Mesh(states | candidates, 2), t, allowed)
@@ -67,12 +83,7 @@ class Lookahead:
         with np.errstate(invalid="ignore"):
             for term in self._parts.terms:
                 worth += term.tabulate(work).values
-        worth = np.where(usable & np.isfinite(worth), worth, -np.inf)
-
-        best = worth.argmax(axis=1)
-        if (stuck := np.flatnonzero(worth[np.arange(rows), best] == -np.inf)).size:
-            raise ValueError(f"no feasible decision has a known value at t={t}, {describe_row(state, state, stuck[0])}")
-        return {name: values[np.arange(rows) % len(values), best] for name, values in candidates.items()}
+        return np.where(usable & np.isfinite(worth), worth, -np.inf), candidates
 
     def _with_edges(self, state: Mapping[str, Array], allowed: Array, t: int) -> tuple[dict[str, Array], Array]:
         """The grid's decisions and, between each feasible one and an infeasible neighbour, the last feasible point."""

@@ -67,7 +67,7 @@ def plot_tables(state: Mapping[str, Space], tables: Tables, names: Sequence[str]
 
 
 def _held(state: Mapping[str, Space], fixed: Mapping[str, Any]) -> dict[str, int]:
-    held = {}
+    held: dict[str, int] = {}
     for name, given in fixed.items():
         if name not in state:
             raise ValueError(f"{name!r} is no state variable. {on_offer(name, state)}")

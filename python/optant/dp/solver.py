@@ -52,6 +52,7 @@ def solve(
     tolerance, threads = positive_number("tolerance", tolerance), thread_count(n_jobs)
     if method is not None and method not in (offered := METHODS if problem.horizon is None else ["backward_induction"]):
         raise ValueError(f"{method!r} is no method for this problem. {on_offer(method, offered)}")
+    start: tuple[Any, Floats]
     with Progress("Solving") as progress:
         if isinstance(problem, MDP):
             solved, start = solve_mdp(problem, tolerance, method, threads, progress), (slice(None), problem.initial)
