@@ -160,9 +160,14 @@ def test_the_long_run_of_a_rule_and_of_the_optimum():
     assert best.stationary @ table.rewards[np.arange(7), best.choices] == pytest.approx(best.gain)
 
 
-@pytest.mark.parametrize("ending", [{}, {"done": lambda stock: stock <= 1}, {"discount": 0.9}])
+@pytest.mark.parametrize("ending", [{}, {"done": lambda stock: stock == 0}, {"discount": 0.9}])
 def test_leaving_the_grid_raises_on_the_way_through_a_matrix(ending):
     problem = stock_problem(**ending).replace(transition={"stock": lambda stock, order, demand: stock - demand})
     problem = problem.replace(initial={"stock": 3})
     with pytest.raises(ValueError, match="'stock' leaves its grid"):
         op.solve(problem, method="policy_iteration")
+
+
+def test_episodes_share_their_steps_by_expected_visits():
+    walk = MDP([[[0.5, 0.5, 0]], [[0, 0.75, 0.25]], [[0, 0, 1]]], [[-1], [-1], [0]], initial=0)
+    assert op.solve(walk).stationary == pytest.approx([2 / 6, 4 / 6, 0])

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from optant.dp.mdp import MDP
 from optant.dp.mesh import grid_shape
+from optant.dp.stationary import stationary
 from optant.support.types import Array, Floats
 
 
@@ -29,11 +30,12 @@ def _weighted(mdp: MDP, pairs: Array, weights: Floats) -> Any:
 
 
 def long_run_shares(mdp: MDP, choices: Array) -> Floats:
-    """The share of steps at each grid point in the long run. A state without a choice is never left."""
-    from optant.dp.stationary import stationary
-
-    resting = np.ones(mdp.n_states)
-    resting[np.flatnonzero(choices >= 0)] = 0
-    chain = sparse.csr_array(followed(mdp, choices) + sparse.diags_array(resting))
+    """The share of steps at each grid point in the long run, with a new episode after each that ends."""
+    acting = np.zeros(mdp.n_states, bool)
+    acting[np.flatnonzero(choices >= 0)] = True
+    # One more state stands between episodes, which keeps the chain sparse.
+    blocks = [[followed(mdp, choices), sparse.csr_array(1.0 * ~acting[:, None])], [mdp.initial[None], None]]
+    chain = sparse.block_array(blocks, format="csr")
     chain.eliminate_zeros()
-    return stationary(chain, mdp.initial)[: math.prod(grid_shape(mdp.state))]
+    shares = stationary(chain, np.append(mdp.initial, 0))[:-1] * acting
+    return np.asarray(shares / (shares.sum() or 1))[: math.prod(grid_shape(mdp.state))]

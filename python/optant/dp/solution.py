@@ -86,7 +86,7 @@ class Solution(Evaluation):
     def stationary(self) -> Floats:
         """The long-run share of steps spent at each grid point, under the optimal policy and from `initial`.
 
-        Where episodes end, it is the chance of ending at each.
+        Where episodes end, a new one follows each.
         """
         from optant.dp.chains import long_run_shares
 
