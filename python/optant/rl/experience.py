@@ -40,6 +40,7 @@ class Experience:
         task: The spaces, the criterion and the feasible decisions.
         states, decisions, next_states: An array (n, *shape) per name. At an end, the next state has no meaning.
         rewards: To be maximised, so minus the costs, with the discounted `final` included.
+        finals: What each ending pays, as logged.
         ended: Whether nothing follows the transition.
         t, episode: Each transition's step, and its episode, numbered from 0. An episode's transitions are consecutive.
     """
@@ -83,7 +84,7 @@ class Experience:
         self.ended: Array = ended[kept]
         self.states = {name: read_variable(log, name, space, rows) for name, space in task.state.items()}
         self.decisions = {name: _decisions(log, name, space, rows) for name, space in task.decision.items()}
-        self._paid, self._final = _payments(log, task, rows, self.ended)
+        self._paid, self.finals = _payments(log, task, rows, self.ended)
 
         onward = kept[~self.ended]
         self.next_states = {name: values.copy() for name, values in self.states.items()}
@@ -96,7 +97,7 @@ class Experience:
 
     @functools.cached_property
     def rewards(self) -> Floats:
-        return self.task.sign * (self._paid + self.task.discount * self._final)
+        return self.task.sign * (self._paid + self.task.discount * self.finals)
 
     @functools.cached_property
     def actions(self) -> Integers:
