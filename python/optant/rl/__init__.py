@@ -7,7 +7,12 @@ from optant.support.lazy import lazy_names
 if TYPE_CHECKING:
     from optant.rl.collecting import collect as collect
     from optant.rl.experience import Experience as Experience
+    from optant.rl.fitted import backward_q as backward_q
+    from optant.rl.fitted import fitted_q as fitted_q
     from optant.rl.learned import QPolicy as QPolicy
+    from optant.rl.model_policies import model_policy as model_policy
+    from optant.rl.models import count_model as count_model
+    from optant.rl.models import kernel_model as kernel_model
 
 _MODULES = {
     "EpsilonGreedy": "exploration",
@@ -21,7 +26,12 @@ _MODULES = {
     "UCB": "exploration",
     "Uniform": "exploration",
     "actor_critic": "gradients",
+    "backward_q": "fitted",
     "collect": "collecting",
+    "count_model": "models",
+    "fitted_q": "fitted",
+    "kernel_model": "models",
+    "model_policy": "model_policies",
     "q_learning": "temporal_difference",
     "reinforce": "gradients",
 }

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from optant.dp.mdp import MDP
+from optant.dp.sampled import as_problem
 from optant.model.blocks import Settings
 from optant.model.dynamics import following
 from optant.model.episodes import EpisodeRunner, open_length
@@ -61,14 +63,7 @@ def collect(
 
 def as_simulator(source: Any) -> Problem | None:
     """A `Problem` as it is, an `MDP` as a problem, and None for anything else."""
-    if isinstance(source, Problem):
-        return source
-    if type(source).__name__ != "MDP":
-        return None
-    import importlib
-
-    problem: Problem = importlib.import_module("optant.dp.sampled").as_problem(source)
-    return problem
+    return source if isinstance(source, Problem) else as_problem(source) if isinstance(source, MDP) else None
 
 
 def logged_steps(problem: Problem, steps: int | None) -> int:

@@ -204,5 +204,9 @@ def _check_regressor(regressor: Any) -> None:
     from sklearn.base import is_classifier
 
     usable = all(hasattr(regressor, method) for method in ("fit", "predict", "get_params"))
-    if not usable or isinstance(regressor, type) or (hasattr(regressor, "__sklearn_tags__") and is_classifier(regressor)):
+    if (
+        not usable
+        or isinstance(regressor, type)
+        or (hasattr(regressor, "__sklearn_tags__") and is_classifier(regressor))
+    ):
         raise TypeError(f"regressor must be a scikit-learn regressor, such as MLPRegressor(), not {regressor!r}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optant.model.spaces import SLACK, Real, Space
+from optant.model.spaces import SLACK, Integer, Real, Space
 from optant.rl.experience import Experience
 from optant.rl.task import Batch
 from optant.support.checks import on_offer, whole_number
@@ -20,8 +20,15 @@ _MOST_POINTS = 50
 def state_grid(log: Experience, points: int | Mapping[str, int] | None, cells: float) -> dict[str, Space]:
     """The state's spaces, each with a grid. The log can support about `cells` points in all."""
     spaces, problem = dict(log.task.state), log.task.problem
+    for name, space in spaces.items():
+        if isinstance(space, Integer):
+            # Counting a state beyond the range as the edge would pass off its values as the edge's.
+            seen = np.concatenate([log.states[name], log.next_states[name]])
+            spaces[name] = Integer(min(space.low, seen.min()), max(space.high, seen.max()), space.shape)
     real = {name: space for name, space in spaces.items() if isinstance(space, Real)}
-    counts = dict(points) if isinstance(points, Mapping) else dict.fromkeys(real if points is not None else (), points)
+    counts: dict[str, Any] = (
+        dict(points) if isinstance(points, Mapping) else dict.fromkeys(real if points is not None else (), points)
+    )
     for name in counts:
         if name not in real:
             raise ValueError(f"points has {name!r}, which is no Real state variable. {on_offer(name, real)}")

@@ -68,7 +68,9 @@ class Learner:
         if self.action_features is None:
             groups = [np.flatnonzero(choices.actions == action) for action in np.unique(choices.actions)]
             return [(rows, choices.features[rows]) for rows in groups]
-        described = self.action_features[choices.actions] if choices.action_features is None else choices.action_features
+        described = (
+            self.action_features[choices.actions] if choices.action_features is None else choices.action_features
+        )
         return [(np.arange(len(described)), np.hstack([choices.features, described]))]
 
     def _fresh(self, inputs: Floats) -> Any:

@@ -57,7 +57,7 @@ class Task:
         discount: float | None = None,
         horizon: int | None = None,
     ) -> "Task":
-        """A problem's task. `state` may keep only some of its variables; both it and `decision` may give other grids."""
+        """A problem's task. `state` may keep only some of its variables; it and `decision` may give other grids."""
         task = cls(
             _chosen(problem.state, state, "state"),
             _chosen(problem.decision, decision, "decision"),
