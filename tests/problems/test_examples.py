@@ -46,3 +46,21 @@ def test_forecast_production(run_example):
     costs, plots = run_example("forecast_production.py", "--rows", "1000", "--repeats", "2")
     assert costs["oracle"] < costs["TaskForest"] < 0.6 * costs["squared-error forest"]
     assert plots == {"production"}
+
+
+def test_production_with_storage(run_example):
+    costs, plots = run_example("production_with_storage.py", "--points", "18", "--budget", "2000")
+    assert costs["task-driven forecast"] < 0.1 * costs["agnostic forecast"]
+    assert plots == {"storage_model_1", "storage_model_2", "storage_days"}
+
+
+def test_object_on_rule(run_example):
+    greedy, plots = run_example("object_on_rule.py", "--replications", "300")
+    assert greedy["0.050"] < greedy["0.000"] < greedy["0.250"] < greedy["0.150"]
+    assert plots == {"rule_phases", "rule_visits"}
+
+
+def test_inventory_lead_time(run_example):
+    optimal, plots = run_example("inventory_lead_time.py", "--longest", "1")
+    assert optimal["0"] < optimal["1"]
+    assert plots == {"inventory_costs", "inventory_orders"}

@@ -5,25 +5,35 @@ from typing import TYPE_CHECKING
 from optant.support.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from optant.problems.cliff import Cliff as Cliff
     from optant.problems.curve import NoisyCurve as NoisyCurve
     from optant.problems.discs import TwoDiscs as TwoDiscs
+    from optant.problems.inventory import Inventory as Inventory
     from optant.problems.learning import LearningProblem as LearningProblem
     from optant.problems.learning import Sample as Sample
+    from optant.problems.navigation import Navigation as Navigation
     from optant.problems.nomination import Nomination as Nomination
+    from optant.problems.object_on_rule import ObjectOnRule as ObjectOnRule
     from optant.problems.pathways import Pathways as Pathways
     from optant.problems.production import Production as Production
     from optant.problems.referral import Referral as Referral
     from optant.problems.run_in import RunIn as RunIn
+    from optant.problems.storage import Storage as Storage
 
 _MODULES = {
+    "Cliff": "cliff",
+    "Inventory": "inventory",
     "LearningProblem": "learning",
+    "Navigation": "navigation",
     "NoisyCurve": "curve",
     "Nomination": "nomination",
+    "ObjectOnRule": "object_on_rule",
     "Pathways": "pathways",
     "Production": "production",
     "Referral": "referral",
     "RunIn": "run_in",
     "Sample": "learning",
+    "Storage": "storage",
     "TwoDiscs": "discs",
 }
 __all__ = list(_MODULES)

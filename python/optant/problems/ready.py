@@ -1,7 +1,7 @@
 """What the ready-made sequential problems share."""
 
 import inspect
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from optant.model.functions import copied
 from optant.model.problem import Problem
@@ -20,8 +20,14 @@ class ReadyProblem(Problem):
     _changes: tuple[dict[str, Any], ...]
 
     def __new__(cls, *by_position: Any, **by_name: Any) -> Self:
+        if by_name.keys() >= {"state", "decision", "transition"}:
+            # `dataclasses.replace` passes the parts, not the settings, and gets a plain problem.
+            return cast(Self, Problem(**by_name))
         problem = super().__new__(cls)
-        arguments = inspect.signature(cls.__init__).bind(problem, *by_position, **by_name)
+        try:
+            arguments = inspect.signature(cls.__init__).bind(problem, *by_position, **by_name)
+        except TypeError:
+            return problem  # __init__ is about to say what is wrong
         arguments.apply_defaults()
         problem._settings = copied({name: value for name, value in arguments.arguments.items() if name != "self"})
         problem._changes = ()
