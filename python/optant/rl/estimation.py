@@ -133,7 +133,6 @@ class Estimation:
 
     def _starts(self) -> Array:
         log = self._log
-        first = np.flatnonzero(np.diff(log.episode, prepend=-1))
-        first = first[log.t[first] == log.t.min()] if log.task.horizon else first
+        first = np.flatnonzero(log.t == log.t.min())
         starts = {name: values[first] for name, values in (log.states | {"t": log.t}).items()}
         return np.bincount(grid_places(self._spaces, starts, len(first)), minlength=self._points)

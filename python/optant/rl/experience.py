@@ -91,6 +91,19 @@ class Experience:
         for name, space in task.state.items():
             column, source = (following(name), order[onward]) if has_next else (name, order[onward + 1])
             self.next_states[name][~self.ended] = read_variable(log, column, space, source)
+        self._has_steps = "t" in log or not has_next or self._is_chained()
+        if task.horizon is not None:
+            self.check_steps()
+
+    def _is_chained(self) -> bool:
+        """Whether each row of an episode starts where the one before it arrived."""
+        inner = np.flatnonzero((np.diff(self.episode) == 0) & ~self.ended[:-1])
+        return all((self.next_states[name][inner] == now[inner + 1]).all() for name, now in self.states.items())
+
+    def check_steps(self) -> None:
+        """Refuse to take a row's position for its step, unless the rows are in order."""
+        if not self._has_steps:
+            raise ValueError("the log's rows do not follow on from each other, so it needs a column 't' with the steps")
 
     def __len__(self) -> int:
         return len(self.t)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from optant.dp.mdp import MDP
 from optant.model.problem import Problem
 from optant.rl.experience import Experience
 from optant.rl.features import Tried, encoded
@@ -79,8 +80,16 @@ def fitted_q(
     iterations = None if iterations is None else whole_number("iterations", iterations, low=1)
     _check_regressor(regressor)
     seed, threads = resolve_seed(seed), thread_count(n_jobs)
-    how = {"state": state, "decision": decision, "problem": problem, "discount": discount, "horizon": horizon}
-    log = experience_from(source, episodes=episodes, seed=seed, **how)  # type: ignore[arg-type]
+    log = experience_from(
+        source,
+        state=state,
+        decision=decision,
+        problem=problem,
+        discount=discount,
+        horizon=horizon,
+        episodes=episodes,
+        seed=seed,
+    )
     task = log.task
     check_bounded(task, bool(log.ended.any()))
     batch = _Batch(log, extrapolate)
@@ -116,19 +125,24 @@ def backward_q(
     """
     _check_regressor(regressor)
     seed, threads = resolve_seed(seed), thread_count(n_jobs)
-    how = {"state": state, "decision": decision, "problem": problem, "discount": discount, "horizon": horizon}
-    if horizon is None and getattr(source, "runner", None) and source.horizon is None:
+    if horizon is None and isinstance(source, Problem | MDP) and source.horizon is None:
         raise ValueError("backward_q learns one step at a time, so it needs a horizon: give one, or use fitted_q")
-    log = experience_from(source, episodes=episodes, seed=seed, **how)  # type: ignore[arg-type]
+    log = experience_from(
+        source,
+        state=state,
+        decision=decision,
+        problem=problem,
+        discount=discount,
+        horizon=horizon,
+        episodes=episodes,
+        seed=seed,
+    )
     if log.task.horizon is None:
+        log.check_steps()
         if not log.ended[log.t == log.t.max()].all():
             raise ValueError("the log's longest episodes are not done: give horizon=, or use fitted_q")
         log = log.with_task(horizon=int(log.t.max()) + 1)
     steps = log.task.horizon or 0
-    logged = np.unique(log.t)
-    if len(logged) < steps:
-        missing = np.append(logged != np.arange(len(logged)), True).argmax()
-        raise ValueError(f"the log has no transition at t={missing}, of {steps} steps that count from 0")
     batch = _Batch(log, extrapolate)
     learner = batch.learner(regressor, log.t, seed, threads)
     with Progress("Fitting") as progress, one_blas_thread():
@@ -149,6 +163,9 @@ class _Batch:
             raise TypeError(f"extrapolate must be True, False or None, not {extrapolate!r}")
         self._log = log
         task = log.task
+        if task.horizon is not None and len(logged := np.unique(log.t)) < task.horizon:
+            missing = np.append(logged != np.arange(len(logged)), True).argmax()
+            raise ValueError(f"the log has no transition at t={missing}, of {task.horizon} steps that count from 0")
         self._described = encoded(task.decision, task.decision_grid, task.n_actions, numbers_are_ordered=True)
         self._choices = Choices(
             encoded(task.state, log.states, len(log)),

@@ -50,8 +50,16 @@ def count_model(
         state, decision, problem, discount, horizon: As for `Experience`.
         seed: Fixes the simulation of a problem.
     """
-    how = {"state": state, "decision": decision, "problem": problem, "discount": discount, "horizon": horizon}
-    log = experience_from(source, episodes=episodes, seed=seed, **how)  # type: ignore[arg-type]
+    log = experience_from(
+        source,
+        state=state,
+        decision=decision,
+        problem=problem,
+        discount=discount,
+        horizon=horizon,
+        episodes=episodes,
+        seed=seed,
+    )
     log, by_step, _ = _gridded(log, points, by_step, _COUNTED_ROWS)
     return _estimated(log, by_step, min_visits, lambda name, space, values: nearest(space, values), nearest)
 
@@ -85,8 +93,16 @@ def kernel_model(
 
     The other arguments are those of `count_model`.
     """
-    how = {"state": state, "decision": decision, "problem": problem, "discount": discount, "horizon": horizon}
-    log = experience_from(source, episodes=episodes, seed=seed, **how)  # type: ignore[arg-type]
+    log = experience_from(
+        source,
+        state=state,
+        decision=decision,
+        problem=problem,
+        discount=discount,
+        horizon=horizon,
+        episodes=episodes,
+        seed=seed,
+    )
     log, by_step, rows = _gridded(log, points, by_step, _SMOOTHED_ROWS)
     radii = _bandwidths(log, bandwidth, rows)
 

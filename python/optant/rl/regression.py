@@ -10,6 +10,7 @@ from optant.support.types import Array, Floats
 
 TREES = 32
 _PAIRS = 2**17
+_THREADED_ROWS = 2000
 
 
 class Choices(NamedTuple):
@@ -60,7 +61,7 @@ class Learner:
 
     def fit(self, choices: Choices, targets: Floats) -> "QFunction":
         seen = np.unique(choices.actions)
-        fits = [ScaledFit(self._fresh(inputs), inputs, targets[rows]) for rows, inputs in self.inputs(choices)]
+        fits = [self._regress(inputs, targets[rows]) for rows, inputs in self.inputs(choices)]
         return QFunction(fits, seen, self.n_actions, self.action_features)
 
     def inputs(self, choices: Choices) -> list[tuple[Array, Floats]]:
@@ -73,31 +74,35 @@ class Learner:
         )
         return [(np.arange(len(described)), np.hstack([choices.features, described]))]
 
-    def _fresh(self, inputs: Floats) -> Any:
+    def _regress(self, inputs: Floats, targets: Floats) -> "ScaledFit":
         from sklearn.base import clone
         from sklearn.ensemble import ExtraTreesRegressor
 
         seed = self.seed % 2**32
-        if self.regressor is None:
-            # Rows that repeat are averaged anyway, so they need less help from their neighbours.
-            repeats = len(inputs) / len(np.unique(row_keys(inputs)))
-            leaf = 1 if repeats >= 3 else max(round(len(inputs) ** (1 / 3) / repeats), 1)
-            return ExtraTreesRegressor(TREES, min_samples_leaf=leaf, random_state=seed, n_jobs=self.threads)
-        regressor = clone(self.regressor)
-        open_seeds = [name for name, value in regressor.get_params().items() if value is None]
-        return regressor.set_params(**{name: seed for name in open_seeds if name.split("__")[-1] == "random_state"})
+        if self.regressor is not None:
+            regressor = clone(self.regressor)
+            unset = [name for name, value in regressor.get_params().items() if value is None]
+            regressor.set_params(**{name: seed for name in unset if name.split("__")[-1] == "random_state"})
+            return ScaledFit(regressor, inputs, targets)
+        # Rows that repeat are merged. They average each other, so they need less help from their neighbours.
+        _, first, which, counts = np.unique(row_keys(inputs), True, True, True)
+        repeats = len(inputs) / len(first)
+        leaf = 1 if repeats >= 3 else max(round(len(inputs) ** (1 / 3) / repeats), 1)
+        threads = self.threads if len(first) >= _THREADED_ROWS else 1
+        forest = ExtraTreesRegressor(TREES, min_samples_leaf=leaf, random_state=seed, n_jobs=threads)
+        fit = ScaledFit(forest, inputs[first], np.bincount(which, targets) / counts, sample_weight=counts)
+        # Threads would add up the trees' predictions in any order, which changes the last bits.
+        forest.n_jobs = 1
+        return fit
 
 
 class ScaledFit:
     """A regressor fitted on standardised inputs and targets, which neural networks and kernels need."""
 
-    def __init__(self, regressor: Any, inputs: Floats, targets: Floats) -> None:
+    def __init__(self, regressor: Any, inputs: Floats, targets: Floats, **options: Any) -> None:
         self._centre, self._spread = inputs.mean(axis=0), np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), 1)
         self._level, self._scale = targets.mean(), targets.std()
-        self.regressor = regressor.fit(self.scaled(inputs), (targets - self._level) / (self._scale or 1))
-        # A forest's threads add up its trees in any order, which changes the last bits.
-        if hasattr(regressor, "estimators_") and hasattr(regressor, "n_jobs"):
-            regressor.n_jobs = 1
+        self.regressor = regressor.fit(self.scaled(inputs), (targets - self._level) / (self._scale or 1), **options)
 
     def scaled(self, inputs: Floats) -> Floats:
         return np.asarray((inputs - self._centre) / self._spread)

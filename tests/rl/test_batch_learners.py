@@ -1,0 +1,218 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.tree import DecisionTreeRegressor
+
+import optant as op
+from optant import rl
+from optant.dp.mdp import MDP
+from optant.io import saving
+from optant.rl.model_policies import ModelPolicy
+from optant.rl.regression import Choices, Layer, Learner, learn_backward
+from optant.rl.task import Task
+
+NAMES = {"state": "s", "decision": "a"}
+STOCK = op.Problem(
+    state={"stock": op.Integer(0, 4)},
+    decision={"order": op.Integer(0, 4)},
+    noise={"demand": stats.randint(0, 4)},
+    initial={"stock": stats.randint(0, 5)},
+    transition={"stock": lambda stock, order, demand: np.maximum(stock + order - demand, 0)},
+    cost=lambda stock, order, demand: order + 2 * (order > 0) + 5 * np.maximum(demand - stock - order, 0),
+    feasible=lambda stock, order: stock + order <= 4,
+    discount=0.8,
+)
+
+
+def table(rows):
+    return pd.DataFrame(rows, columns=["s", "a", "cost", "next_s", "done"])
+
+
+def counted(source, **how):
+    return rl.model_policy(op.solve(rl.count_model(source, **how)))
+
+
+def with_a_tree(source, **how):
+    return rl.fitted_q(source, DecisionTreeRegressor(), **how)
+
+
+# At "b", only "stay" was tried. A value of 0 for anything unknown would look cheapest.
+TINY = table([("a", "go", 1, "b", False), ("a", "stay", 9, "a", True), ("b", "stay", 2, "b", False)] * 4)
+
+
+@pytest.mark.parametrize("learn", [rl.fitted_q, with_a_tree, counted])
+def test_values_in_closed_form_and_none_for_a_pair_never_tried(learn):
+    policy = learn(TINY, **NAMES, discount=0.5, seed=0)
+    expected = np.array([[1 + 0.5 * 4, 9], [np.nan, 4]])
+    assert policy.q_values(s=["a", "b"]) == pytest.approx(expected, nan_ok=True, rel=2e-3)
+    assert policy.act(s=["a", "b"]).tolist() == ["go", "stay"]
+
+
+def test_extrapolating_is_the_user_s_choice():
+    assert np.isfinite(rl.fitted_q(TINY, **NAMES, discount=0.5, extrapolate=True).q_values(s="b")).all()
+
+
+@pytest.mark.parametrize("learn", [rl.fitted_q, with_a_tree])
+def test_shortest_paths_without_a_discount(learn):
+    log = table([(s, a, 1, max(s + a, 0), s + a == 12) for s in range(12) for a in (-1, 1)] * 3)
+    assert learn(log, **NAMES, seed=0).q_values(s=np.arange(12))[:, 1] == pytest.approx(12 - np.arange(12))
+
+
+def test_fitted_iteration_on_a_table_solves_the_counted_model():
+    log = rl.collect(STOCK, episodes=60, seed=0)
+    fitted, model = rl.fitted_q(log, problem=STOCK, seed=0), counted(log, problem=STOCK)
+    stock = np.arange(5)
+    assert fitted.q_values(stock=stock) == pytest.approx(model.q_values(stock=stock), nan_ok=True, rel=1e-4)
+    assert fitted.q_values(stock=stock) == pytest.approx(op.solve(STOCK).q_values(), nan_ok=True, rel=0.06)
+
+
+@pytest.mark.parametrize("learn", [rl.fitted_q, rl.backward_q, counted])
+def test_a_horizon_with_a_final_cost(learn):
+    problem = STOCK.replace(horizon=3, final=lambda stock: 6.0 * stock)
+    policy, exact = learn(problem, episodes=6000, seed=0), op.solve(problem)
+    for t in range(3):
+        assert policy.q_values(stock=np.arange(5), t=t) == pytest.approx(exact.q_values(t), nan_ok=True, abs=1.2)
+
+
+def test_a_linear_regressor_finds_linear_values_exactly():
+    x, a = np.random.default_rng(0).normal(size=200), np.arange(200) % 2
+    log = pd.DataFrame({"s": x, "a": a, "reward": x - a, "next_s": 0.5 * x + a})
+    policy = rl.fitted_q(log, LinearRegression(), **NAMES, discount=0.8, iterations=70)
+    # V(s) = slope s + level, where acting is always best.
+    slope = 1 / (1 - 0.8 * 0.5)
+    assert policy.q_values(s=3.0)[1] == pytest.approx(3 * slope + (0.8 * slope - 1) / 0.2, rel=1e-5)
+
+
+def test_a_regressor_that_diverges_is_reported():
+    log = pd.DataFrame({"s": [0.0, 1.0], "a": 0, "reward": [0.0, 1.0], "next_s": [0.0, 3.0]})
+    with pytest.raises(ValueError, match="grew far beyond"):
+        rl.fitted_q(log, LinearRegression(), **NAMES, discount=0.9)
+
+
+def test_a_state_that_never_ends_is_reported_without_a_discount():
+    with pytest.raises(ValueError, match="still drifting"):
+        rl.fitted_q(TINY, **NAMES)
+
+
+def test_backward_learning_on_arrays_respects_the_mask():
+    state, actions = np.zeros((2, 1)), np.arange(2)
+    layers = [
+        Layer(Choices(state, actions), np.zeros(2), np.ones(2, bool), state, np.array([[True, False], [True, True]])),
+        Layer(Choices(state, actions), np.array([-3.0, 5.0]), np.zeros(2, bool), state[:0], np.zeros((0, 2), bool)),
+    ]
+    first, _ = learn_backward(layers.__getitem__, 2, Learner(2, LinearRegression()))
+    assert first(state[:1]).tolist() == [[-3, 5]]
+
+
+def test_a_policy_pickles_with_its_feasibility_and_ignores_the_threads():
+    policy = rl.fitted_q(STOCK, episodes=5, seed=0, extrapolate=True, n_jobs=1)
+    again = pickle.loads(pickle.dumps(rl.fitted_q(STOCK, episodes=5, seed=0, extrapolate=True, n_jobs=2)))
+    np.testing.assert_array_equal(again.q_values(stock=[1, 3]), policy.q_values(stock=[1, 3]))
+    assert np.isnan(again.q_values(stock=3)).tolist() == [False, False, True, True, True]
+
+
+def test_counting_shares_out_a_state_never_left_and_drops_a_pair_that_mostly_leads_there():
+    rows = [(0, 0, 3, 0, False), (0, 0, 6, 0, True), (0, 0, 0, 1, False), (0, 1, -50, 1, False), (2, 0, 1, 3, False)]
+    model = rl.count_model(table(rows), **NAMES, discount=0.5)
+    assert model.sparse.toarray()[0].tolist() == [0.5, 0, 0, 0, 0.5]
+    assert model.rewards[0].tolist() == [3, np.inf]
+    assert model.unknown.tolist() == [False, True, True, True, False]
+    policy = rl.model_policy(op.solve(model))
+    assert policy.q_values(s=0)[0] == pytest.approx(3 / (1 - 0.25))
+    with pytest.raises(ValueError, match="no feasible decision has a known value at t=0, s=2"):
+        policy.act(s=2)
+    assert policy.otherwise(1).act(s=[0, 2, 77]).tolist() == [0, 1, 1]
+    assert policy.otherwise(lambda s: s % 2).act(s=[2, 3]).tolist() == [0, 1]
+
+
+def test_counting_recovers_an_mdp():
+    rng = np.random.default_rng(0)
+    true = MDP(rng.dirichlet(np.ones(3), (3, 2)), rng.normal(size=(3, 2)), 0.9)
+    model = rl.count_model(true, episodes=300, seed=0)
+    assert model.sparse.toarray() == pytest.approx(true.sparse.toarray(), abs=0.03)
+    assert model.rewards == pytest.approx(true.rewards)
+
+
+@pytest.mark.parametrize("horizon", [None, 6])
+def test_the_solved_model_s_policy_runs_on_the_problem(horizon):
+    problem = STOCK.replace(horizon=horizon)
+    policy = op.solve(rl.count_model(problem, episodes=2000, seed=0)).policy
+    result = op.compare(problem, {"exact": op.solve(problem).policy, "learned": policy}, 500, seed=1)
+    assert result["learned"].mean == pytest.approx(result["exact"].mean, rel=0.01)
+
+
+def test_the_kernel_model_is_its_formula():
+    rng = np.random.default_rng(0)
+    s, a, after, reward = rng.random((4, 300))
+    grid, choices = np.array([0, 0.3, 0.5, 1]), np.array([0, 0.5, 1])
+    model = rl.kernel_model(
+        pd.DataFrame({"s": s, "a": a, "reward": reward, "next_s": after}),
+        state={"s": op.Real(0, 1, grid)},
+        decision={"a": op.Real(0, 1, choices)},
+        bandwidth={"s": 0.4, "a": 0.3},
+        discount=0.9,
+    )
+    near_s, near_a = (1 - ((s - grid[:, None]) / 0.4) ** 2).clip(0), (1 - ((a - choices[:, None]) / 0.3) ** 2).clip(0)
+    weights = (near_s[:, None] * near_a).reshape(12, -1)
+    weights /= weights.sum(axis=1, keepdims=True)
+    landing = np.column_stack([np.interp(after, grid, unit) for unit in np.eye(4)])
+    assert model.sparse.toarray() == pytest.approx(weights @ landing)
+    assert model.rewards.ravel() == pytest.approx(weights @ reward)
+
+
+def test_a_kernel_leaves_far_states_unknown():
+    log = pd.DataFrame({"s": [0.1, 0.2], "a": 0, "reward": 1.0, "next_s": 0.0})
+    model = rl.kernel_model(log, state={"s": op.Real(0, 1, 5)}, decision="a", bandwidth={"s": 0.35}, discount=0.5)
+    assert model.unknown.tolist() == [False, False, False, True, True]
+
+
+def test_a_model_s_policy_is_feasible_between_grid_points():
+    problem = op.Problem(
+        state={"level": op.Real(0, 1, 3)},
+        decision={"take": op.Choice([0, 0.4])},
+        noise={"rain": stats.uniform()},
+        initial={"level": 1},
+        transition={"level": lambda rain: rain},
+        reward=lambda take: take,
+        feasible=lambda level, take: take <= level,
+        discount=0.5,
+    )
+    solution = op.solve(rl.count_model(problem, episodes=100, seed=0))
+    assert rl.model_policy(solution, problem).act(level=[0.3, 0.45]).tolist() == [0, 0.4]
+
+
+def test_a_saved_policy_keeps_its_fallback_and_asks_for_its_problem(tmp_path, monkeypatch):
+    for kind in (Task, ModelPolicy):
+        monkeypatch.setitem(saving._TYPES, kind.__name__, kind.__module__)
+    solution = op.solve(rl.count_model(STOCK, episodes=20, seed=0))
+    policy = rl.model_policy(solution, STOCK).otherwise(0)
+    op.save(policy, tmp_path / "policy")
+    stock = [0, 1, 2, 9]
+    assert (op.load(tmp_path / "policy", problem=STOCK).act(stock=stock) == policy.act(stock=stock)).all()
+    with pytest.raises(ValueError, match="needs its problem"):
+        op.load(tmp_path / "policy").act(stock=0)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: rl.fitted_q(STOCK, LogisticRegression()), "scikit-learn regressor"),
+        (lambda: rl.fitted_q(STOCK, LinearRegression), "scikit-learn regressor"),
+        (lambda: rl.fitted_q(STOCK.replace(discount=1), episodes=1), "no limit"),
+        (lambda: rl.fitted_q([1, 2]), "not a list"),
+        (lambda: rl.fitted_q(TINY, **NAMES, episodes=5), "the source is a log"),
+        (lambda: rl.backward_q(STOCK), "needs a horizon"),
+        (lambda: rl.backward_q(TINY.assign(t=0), **NAMES, horizon=9), "no transition at t=1"),
+        (lambda: rl.count_model(TINY, **NAMES, discount=0.5, min_visits=5), "no value to any state"),
+        (lambda: rl.count_model(TINY, **NAMES, points={"s": 3}), "no Real state"),
+        (lambda: rl.count_model(table([(0, 0, 0, 10**9, False)]), **NAMES), "coarsen 's'"),
+        (lambda: rl.kernel_model(STOCK, episodes=1, bandwidth={"stock": -1}), "above 0"),
+    ],
+)
+def test_bad_requests_are_refused(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
