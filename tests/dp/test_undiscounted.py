@@ -271,3 +271,12 @@ def test_a_chain_that_all_but_falls_apart_is_refused():
     wells = model(np.clip(places + np.array([-1, 1]), 0, 399), np.where(places < 200, [0.75, 0.25], [0.25, 0.75]), 1)
     with pytest.raises(ValueError, match="too many steps to mix"):
         stationary(wells.sparse, np.arange(400) == 0)
+
+
+def test_a_bias_beyond_reach_is_not_invented():
+    places = np.arange(60)[:, None, None]
+    solution = op.solve(
+        model(np.clip(places + np.array([-1, 1]), 0, 59) * (places > 0), [0.25, 0.75], 1 + places[:, 0])
+    )
+    assert_within_bound(solution, 1)
+    assert np.isnan(solution.values[1:]).all()

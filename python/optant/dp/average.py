@@ -6,8 +6,8 @@ transient states and several recurrent classes need no special care.
 
 The optimal gain, and the returned policy's own, are within `error_bound` of the returned gain at every state,
 rounding included. The values are the bias of the returned policy: gain + h(s) = reward + E[h(s')], with a long-run
-mean of 0. They are solved for to working precision, but `error_bound` does not cover them, and another optimal policy
-with other recurrent states may have another bias.
+mean of 0. `error_bound` does not cover them: their rounding grows with the time that the chain takes to mix, and
+they are NaN where it takes over 1e12 steps to settle. Another optimal policy may have another bias.
 """
 
 from dataclasses import replace
@@ -65,7 +65,8 @@ def solve_average(mdp: "MDP", tolerance: float, method: str | None, threads: int
             if missed + inherited <= search.allowed(gain):
                 policy, bound = better, missed
         surplus = pairs.paying(pairs.rewards - gain[pairs.owner])
-        bias[~staying] = Equations(_on_the_way(surplus, policy, staying, bias)).values()
+        way = Equations(_on_the_way(surplus, policy, staying, bias))
+        bias[~staying] = np.where(way.too_long(), np.nan, way.values())
 
     values, gains, choices = np.full(len(known), np.nan), np.full(len(known), np.nan), np.full(len(known), -1, np.int32)
     values[known], gains[known], choices[known] = bias, gain, whole.origin[pairs.origin[policy]] % mdp.n_actions

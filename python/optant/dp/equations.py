@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csgraph, csr_array, diags_array
-from scipy.sparse.linalg import lgmres, splu
+from scipy.sparse.linalg import bicgstab, lgmres, splu
 
 from optant.dp.graphs import graph
 from optant.dp.pairs import EPSILON, Pairs
@@ -16,6 +16,7 @@ from optant.support.types import Array, Floats
 LEAK = 2.0**-46
 REFINEMENTS = 12
 ALWAYS_FACTORED = 400
+MOST_ROUNDS = 200
 
 
 class Equations:
@@ -43,7 +44,7 @@ class Equations:
             leak = leak @ free
         self._matrix = (diags_array(1 / self._scale) @ (self._exact + leak)).tocsr()
         self._factors: Any = None
-        self._iterate = size > ALWAYS_FACTORED and len(rows) > size and _is_wide(graph(rows, columns, size))
+        self._patience = _patience(rows, columns, size) if size > ALWAYS_FACTORED and len(rows) > size else 0
 
     def values(self, start: Floats | None = None) -> Floats:
         """x for the chain's own rewards."""
@@ -58,6 +59,10 @@ class Equations:
 
         return _refined(np.zeros(chain.n_states) if start is None else start, correction)
 
+    def too_long(self) -> Array:
+        """The states from which a chain that ends changes state too often for `values` to be right."""
+        return self._solve(np.ones(len(self._scale)), transposed=False) > 1 / (16 * LEAK)
+
     def weights(self, right: Floats, start: Floats | None = None) -> Floats:
         """The solution of the transposed equations."""
         start = np.zeros(len(right)) if start is None else start
@@ -67,36 +72,52 @@ class Equations:
         size = np.abs(right).max(initial=0)
         if size == 0 or not np.isfinite(size):
             return right
-        if self._iterate:
-            found = _krylov(self._matrix.T if transposed else self._matrix, right / size)
+        if self._patience:
+            found = _krylov(self._matrix.T if transposed else self._matrix, right / size, self._patience)
             if found is not None:
                 return np.multiply(found, size, out=found)
-            self._iterate = False
+            self._patience = 0
         if self._factors is None:
-            self._factors = splu(self._matrix.tocsc(), panel_size=4, relax=2)
+            self._factors = _factored(self._matrix.tocsc(), dominant=self._anchors is None)
         solution: Floats = self._factors.solve(right, trans="T" if transposed else "N")
         return solution
 
 
-def _is_wide(edges: Any) -> bool:
-    """Whether the states lie more densely than on a plane, so that a factorisation would fill in."""
+def _factored(matrix: Any, dominant: bool) -> Any:
+    """A dominant diagonal needs no pivots, which allows an order with less fill. That order is slow around hubs."""
+    if dominant and np.diff(matrix.indptr).max() <= 100:
+        return splu(matrix, "MMD_AT_PLUS_A", 0, panel_size=4, relax=2, options={"SymmetricMode": True})
+    return splu(matrix, panel_size=4, relax=2)
+
+
+def _patience(rows: Array, columns: Array, size: int) -> int:
+    """About how many rounds of iteration a factorisation would cost; 0 where the states lie as on a line or a plane."""
+    # A few states that all can jump to, as after a failure, cost a factorisation little.
+    hubs = np.bincount(columns, minlength=size) > 10 * np.sqrt(size)
+    local = ~hubs[columns] if np.count_nonzero(hubs) < np.sqrt(size) else slice(None)
+    edges = graph(rows[local], columns[local], size)
     labels = csgraph.connected_components(edges, directed=False)[1]
     sources = np.unique(labels, return_index=True)[1]
     layers = csgraph.dijkstra(edges, directed=False, indices=sources, unweighted=True, min_only=True)
-    return bool(np.bincount(layers.astype(int)).max() > 4 * np.sqrt(len(labels)))
+    width = int(np.bincount(layers.astype(int))[1:].max(initial=0))
+    return min(2 + width**3 // (200 * len(rows)), MOST_ROUNDS) if width > 3 * np.sqrt(size) else 0
 
 
-def _krylov(matrix: Any, right: Floats) -> Floats | None:
-    """A solution good to about 8 digits, or None if the iteration stalls."""
+def _krylov(matrix: Any, right: Floats, patience: int) -> Floats | None:
+    """A solution good to 8 digits, or to 3 if the iteration stalls there. Otherwise None."""
     solution, kept = np.zeros(len(right)), list[Any]()
-    missed = np.linalg.norm(right)
-    while True:
+    missed = first = np.linalg.norm(right)
+    for _ in range(patience):
         solution, unfinished = lgmres(matrix, right, solution, rtol=1e-8, maxiter=10, inner_m=20, outer_v=kept)
-        if not unfinished:
-            return solution
         before, missed = missed, np.linalg.norm(right - matrix @ solution)
-        if not missed < before / 4:
-            return solution if missed < 1e-3 * np.linalg.norm(right) else None
+        if not (unfinished and missed < before * (0.5 if missed < 1e-3 * first else 0.99)):
+            break
+    if not missed < 1e-3 * first:
+        # Restarts lose track of a drift along long paths. This method has none, but may break down.
+        with np.errstate(all="ignore"):
+            solution = bicgstab(matrix, right, solution, rtol=1e-8, maxiter=100 * patience)[0]
+            missed = np.linalg.norm(right - matrix @ solution)
+    return solution if missed < 1e-3 * first else None
 
 
 def _refined(solution: Floats, correction: Callable[[Floats], Floats]) -> Floats:
