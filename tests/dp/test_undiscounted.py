@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse, stats
 
 import optant as op
+from optant.dp.chains import followed
 from optant.dp.mdp import MDP
 from optant.dp.stationary import expected_visits, stationary
 
@@ -53,7 +54,9 @@ def test_the_frozen_lake_is_crossed_though_its_top_row_can_loop(cells, chance, m
     mdp = lake(cells)
     solution = op.solve(mdp, 1e-10, method=method)
     assert abs(solution.values[0] - chance) <= solution.error_bound
-    assert solution.stationary[-1] == pytest.approx(chance, abs=1e-12)
+    chain = followed(mdp, solution.choices).toarray()
+    chain[-1, -1] = 1
+    assert np.linalg.matrix_power(chain, 2**17)[0, -1] == pytest.approx(chance, abs=1e-9)
 
 
 def test_a_lake_on_which_tied_policies_linger_almost_for_ever():

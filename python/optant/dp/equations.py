@@ -75,7 +75,7 @@ class Equations:
         if self._patience:
             found = _krylov(self._matrix.T if transposed else self._matrix, right / size, self._patience)
             if found is not None:
-                return np.multiply(found, size, out=found)
+                return found * float(size)
             self._patience = 0
         if self._factors is None:
             self._factors = _factored(self._matrix.tocsc(), dominant=self._anchors is None)
