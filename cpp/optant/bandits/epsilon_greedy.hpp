@@ -20,8 +20,8 @@ class EpsilonGreedyPolicy : public IndexPolicy<Greedy, V> {
   OPTANT_INLINE U choose(std::uint64_t step) {
     const U greedy = IndexPolicy<Greedy, V>::choose(step);
     if (step < this->arms()) return greedy;
-    const U any = random::pick(this->uniform(), simd::splat<U>(this->arms()));
-    return this->uniform() < epsilon_ ? any : greedy;
+    const U any = uniform_choice(this->uniform(), this->arms());
+    return epsilon_choice(greedy, any, this->uniform(), epsilon_);
   }
 
  private:

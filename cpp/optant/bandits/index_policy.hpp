@@ -81,7 +81,7 @@ class IndexPolicy {
   };
 
   OPTANT_INLINE U take_untried(std::size_t left, const V& luck) {
-    const U place = random::pick(luck, simd::splat<U>(left));
+    const U place = uniform_choice(luck, left);
     const U arm = untried_.gather(place);
     untried_.scatter(place, untried_.get(left - 1));
     return arm;

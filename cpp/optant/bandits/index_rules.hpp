@@ -6,14 +6,10 @@
 #include <array>
 #include <cstdint>
 
+#include "optant/bandits/exploration.hpp"
 #include "optant/support/elementary.hpp"
 
 namespace optant::bandits {
-
-template <class V>
-OPTANT_INLINE V index_score(const V& mean, const V& width, double level) {
-  return mean + level * width;
-}
 
 struct Level {
   double value;
@@ -40,7 +36,7 @@ struct Ucb1 {
 
   template <class V>
   OPTANT_INLINE V width(const V& pulls) const {
-    return 1.0 / simd::sqrt(pulls);
+    return confidence_width(pulls);
   }
 
  private:

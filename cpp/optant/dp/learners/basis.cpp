@@ -1,0 +1,240 @@
+#include "optant/dp/learners/basis.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <numeric>
+
+#include "optant/dp/learners/lanes.hpp"
+#include "optant/support/cache_aligned.hpp"
+
+namespace optant::dp::learners {
+
+std::size_t BasisLog::factor_width() const { return std::reduce(sizes.begin(), sizes.end()); }
+
+std::size_t BasisLog::state_features() const {
+  return std::reduce(sizes.begin(), sizes.end(), std::size_t{1}, std::multiplies{});
+}
+
+namespace {
+
+using simd::load;
+using simd::store;
+
+// The frozen weights as [group][state feature][decision], so that the decisions are valued side by side.
+OPTANT_INLINE void tabulate(const BasisLog& log, const double* weights, double* table) {
+  const std::size_t width = log.state_features(), decisions = log.decisions;
+  for (std::size_t group = 0; group < log.groups; ++group, weights += width * log.decision_features) {
+    for (std::size_t b = 0; b < width; ++b, table += decisions) {
+      if (!log.candidates) {
+        for (std::size_t c = 0; c < log.decision_features; ++c) table[c] = weights[c * width + b];
+        continue;
+      }
+      for (std::size_t a = 0; a < decisions; a += lanes) {
+        Lanes sum{};
+        for (std::size_t c = 0; c < log.decision_features; ++c) {
+          sum += weights[c * width + b] * load<Lanes>(log.candidates + c * decisions + a);
+        }
+        store(table + a, sum);
+      }
+    }
+  }
+}
+
+// The arithmetic of one transition. A state's features are head[i] * tail[j]: the tail is its last factor.
+// Tail is that factor's size, or 0 if it is known only at run time.
+template <std::size_t Tail>
+class Reader {
+ public:
+  OPTANT_INLINE Reader(const BasisLog& log, const double* table, double* scratch)
+      : log_(log),
+        table_(table),
+        scratch_(scratch),
+        tail_(log.sizes.back()),
+        heads_(log.state_features() / tail_),
+        factors_(log.factor_width()),
+        stride_(log.record_width()),
+        mixed_(log.candidates ? log.decision_features : 1) {}
+
+  static std::size_t scratch_size(const BasisLog& log) { return log.state_features() * log.decision_features; }
+
+  OPTANT_INLINE void prefetch(std::size_t row) const {
+    __builtin_prefetch(log_.headers + row);
+    __builtin_prefetch(&log_.rewards[row]);
+    for (std::size_t at = 0; at < stride_ + 7; at += 8) __builtin_prefetch(log_.records + row * stride_ + at);
+  }
+
+  // The highest frozen value of the next state.
+  OPTANT_INLINE double ahead(std::size_t row) const {
+    const BasisLog::Header& header = log_.headers[row];
+    if (header.next_mask < 0) return 0;
+    const double* factors = log_.records + row * stride_;
+    const double *head = head_of(factors), *last = factors + factors_ - tail();
+    const double* table = table_ + header.next_group * heads_ * tail() * log_.decisions;
+    const double* mask = log_.masks + header.next_mask * log_.decisions;
+    Lanes top = simd::splat<Lanes>(-std::numeric_limits<double>::infinity());
+    for (std::size_t a = 0; a < log_.decisions; a += lanes) {
+      Lanes value = load<Lanes>(mask + a);
+      const double* entry = table + a;
+      for (std::size_t i = 0; i < heads_; ++i) {
+        const auto term = [&](std::size_t j)
+                              OPTANT_KERNEL { return last[j] * load<Lanes>(entry + j * log_.decisions); };
+        const auto four = [&](std::size_t j)
+                              OPTANT_KERNEL { return (term(j) + term(j + 1)) + (term(j + 2) + term(j + 3)); };
+        Lanes sum = four(0);
+        for (std::size_t j = lanes; j < tail(); j += lanes) sum += four(j);
+        value += head[i] * sum;
+        entry += tail() * log_.decisions;
+      }
+      top = simd::max(top, value);
+    }
+    return highest(top);
+  }
+
+  // The features of a state and its decision, and where their weights begin.
+  struct Pair {
+    const double* head;
+    const double* last;
+    std::size_t offset;
+  };
+
+  OPTANT_INLINE Pair pair(std::size_t row) const {
+    const double* factors = log_.records + row * stride_ + factors_;
+    const double* head = head_of(factors);
+    if (log_.candidates)
+      head = heads_ == 1 && log_.sizes.size() == 1 ? factors + factors_ : mixed(head, factors + factors_);
+    return {head, factors + factors_ - tail(), log_.headers[row].slot * heads_ * tail()};
+  }
+
+  OPTANT_INLINE double value(const Pair& pair, const double* weights) const {
+    const std::size_t count = heads_ * mixed_;
+    Lanes value{};
+    for (std::size_t j = 0; j < tail(); j += lanes) {
+      const auto term = [&](std::size_t i) OPTANT_KERNEL {
+        return pair.head[i] * load<Lanes>(weights + pair.offset + i * tail() + j);
+      };
+      Lanes sum{};
+      std::size_t i = 0;
+      for (; i + 4 <= count; i += 4) sum += (term(i) + term(i + 1)) + (term(i + 2) + term(i + 3));
+      for (; i < count; ++i) sum += term(i);
+      value += sum * load<Lanes>(pair.last + j);
+    }
+    return total(value);
+  }
+
+  OPTANT_INLINE void add(const Pair& pair, double amount, double* weights) const {
+    const std::size_t count = heads_ * mixed_;
+    for (std::size_t j = 0; j < tail(); j += lanes) {
+      const Lanes scaled = amount * load<Lanes>(pair.last + j);
+      double* at = weights + pair.offset + j;
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < count; ++i, at += tail()) store(at, load<Lanes>(at) + pair.head[i] * scaled);
+    }
+  }
+
+ private:
+  OPTANT_INLINE std::size_t tail() const { return Tail ? Tail : tail_; }
+
+  // The products of all the factors but the last.
+  OPTANT_INLINE const double* head_of(const double* factors) const {
+    static constexpr double one = 1;
+    if (log_.sizes.size() == 1) return &one;
+    const double* head = factors;
+    std::size_t count = log_.sizes[0];
+    for (std::size_t factor = 1; factor + 1 < log_.sizes.size(); count *= log_.sizes[factor++]) {
+      factors += log_.sizes[factor - 1];
+      // From the end, as the products may overwrite the head.
+      for (std::size_t i = count, size = log_.sizes[factor]; i-- > 0;) {
+        const double scale = head[i];
+        for (std::size_t j = 0; j < size; ++j) scratch_[i * size + j] = scale * factors[j];
+      }
+      head = scratch_;
+    }
+    return head;
+  }
+
+  OPTANT_INLINE const double* mixed(const double* head, const double* decision) const {
+    for (std::size_t c = mixed_; c-- > 0;) {
+      for (std::size_t i = 0; i < heads_; ++i) scratch_[c * heads_ + i] = decision[c] * head[i];
+    }
+    return scratch_;
+  }
+
+  const BasisLog& log_;
+  const double* const table_;
+  double* const scratch_;
+  const std::size_t tail_, heads_, factors_, stride_, mixed_;
+};
+
+template <class Work>
+void with_reader(const BasisLog& log, const double* table, Work work) {
+  CacheAligned<double> scratch(Reader<0>::scratch_size(log));
+  const auto run = [&]<std::size_t Tail>() {
+    simd::dispatch([&]<int>() OPTANT_KERNEL { work(Reader<Tail>(log, table, scratch.data())); });
+  };
+  switch (log.sizes.back()) {
+    case 4:
+      return run.template operator()<4>();
+    case 8:
+      return run.template operator()<8>();
+    default:
+      return run.template operator()<0>();
+  }
+}
+
+CacheAligned<double> tabulated(const BasisLog& log, const double* weights) {
+  CacheAligned<double> table(log.groups * log.state_features() * log.decisions);
+  tabulate(log, weights, table.data());
+  return table;
+}
+
+}  // namespace
+
+void descend(const BasisLog& log, std::span<const std::int64_t> order, double discount, double step, std::size_t freeze,
+             std::size_t done, double* weights, double* frozen, Team& team) {
+  constexpr std::size_t lead = 6;
+  CacheAligned<double> table = tabulated(log, frozen);
+  CacheAligned<double> live(weights, weights + log.weight_count());
+  with_reader(log, table.data(), [&](const auto reader) OPTANT_KERNEL {
+    std::size_t until_freeze = freeze - done % freeze;
+    for (std::size_t at = 0; at < order.size(); ++at) {
+      reader.prefetch(order[std::min(at + lead, order.size() - 1)]);
+      const double target = log.rewards[order[at]] + discount * reader.ahead(order[at]);
+      const auto pair = reader.pair(order[at]);
+      reader.add(pair, step * (target - reader.value(pair, live.data())), live.data());
+      if (--until_freeze == 0) {
+        until_freeze = freeze;
+        std::ranges::copy(live, frozen);
+        tabulate(log, frozen, table.data());
+      }
+      if (at % 1024 == 0) team.checkpoint();
+    }
+  });
+  std::ranges::copy(live, weights);
+}
+
+double project(const BasisLog& log, double discount, const double* frozen, double* sums, Team& team) {
+  // The blocks depend only on the data, so that threads cannot change a sum.
+  const std::size_t rows = log.rewards.size(), count = log.weight_count();
+  const std::size_t blocks = std::clamp<std::size_t>(rows / std::max<std::size_t>(4096, count / 8), 1, 64);
+  const CacheAligned<double> table = tabulated(log, frozen);
+  std::vector<CacheAligned<double>> parts(blocks);
+  std::vector<double> largest(blocks);
+  team.for_each(blocks, [&](std::size_t block, int) {
+    parts[block].resize(count);
+    with_reader(log, table.data(), [&](const auto reader) OPTANT_KERNEL {
+      double top = 0;
+      for (std::size_t row = rows * block / blocks, end = rows * (block + 1) / blocks; row < end; ++row) {
+        const double ahead = reader.ahead(row);
+        top = std::max(top, std::abs(ahead));
+        reader.add(reader.pair(row), log.rewards[row] + discount * ahead, parts[block].data());
+        if (row % 4096 == 0) team.checkpoint();
+      }
+      largest[block] = top;
+    });
+  });
+  for (const auto& part : parts) std::transform(part.begin(), part.end(), sums, sums, std::plus{});
+  return std::ranges::max(largest);
+}
+
+}  // namespace optant::dp::learners
