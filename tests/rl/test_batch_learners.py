@@ -52,6 +52,15 @@ def test_values_in_closed_form_and_none_for_a_pair_never_tried(learn):
     assert policy.act(s=["a", "b"]).tolist() == ["go", "stay"]
 
 
+def test_a_continuous_variable_does_not_hide_that_a_decision_was_never_tried():
+    rng = np.random.default_rng(0)
+    full, price = rng.integers(2, size=300), rng.random(300)
+    sell = full * rng.integers(2, size=300)
+    log = pd.DataFrame({"full": full, "price": price, "sell": sell, "reward": sell * price, "done": True})
+    policy = rl.backward_q(log, state=["full", "price"], decision="sell", seed=0)
+    assert policy.act(full=[0, 1], price=0.7, t=0).tolist() == [0, 1]
+
+
 def test_extrapolating_is_the_user_s_choice():
     assert np.isfinite(rl.fitted_q(TINY, **NAMES, discount=0.5, extrapolate=True).q_values(s="b")).all()
 

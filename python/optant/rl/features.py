@@ -9,6 +9,8 @@ from optant.rl.regression import row_keys
 from optant.rl.task import Batch
 from optant.support.types import Array, Floats
 
+_MOST_LEVELS, _ROWS_PER_PAIR = 50, 10
+
 
 def encoded(spaces: Mapping[str, Space], batch: Batch, rows: int, numbers_are_ordered: bool = False) -> Floats:
     """A column per component of a number, and one per value of a `Choice`."""
@@ -21,18 +23,28 @@ def encoded(spaces: Mapping[str, Space], batch: Batch, rows: int, numbers_are_or
     return np.hstack(columns, dtype=float) if columns else np.zeros((rows, 1))
 
 
-class Tried:
-    """The actions that a log took at each of its states."""
+def repeating_columns(features: Floats, n_actions: int) -> Array:
+    """The part of the state that recurs often enough for an action's absence there to mean something."""
+    if 2 * len(np.unique(row_keys(features))) <= len(features):
+        return np.arange(features.shape[1])
+    discrete = np.flatnonzero([len(np.unique(column)) <= _MOST_LEVELS for column in features.T])
+    if discrete.size and _ROWS_PER_PAIR * n_actions * len(np.unique(row_keys(features[:, discrete]))) > len(features):
+        return discrete[:0]
+    return discrete
 
-    def __init__(self, features: Floats, actions: Array, n_actions: int) -> None:
-        self._states, which = np.unique(row_keys(features), return_inverse=True)
+
+class Tried:
+    """The actions that a log took at each of its states, as far as these columns tell them apart."""
+
+    def __init__(self, features: Floats, actions: Array, n_actions: int, columns: Array) -> None:
+        self.columns = columns
+        self._states, which = np.unique(row_keys(features[:, columns]), return_inverse=True)
         self._pairs = np.unique(which * n_actions + actions)
         self._n_actions = n_actions
-        self.states_repeat = 2 * len(self._states) <= len(features)
 
     def open_to(self, features: Floats) -> Array:
         """Booleans (n, n_actions): the actions tried at a logged state, and all at any other."""
-        keys = row_keys(features)
+        keys = row_keys(features[:, self.columns])
         places = np.searchsorted(self._states, keys).clip(max=len(self._states) - 1)
         pairs = places[:, None] * self._n_actions + np.arange(self._n_actions)
         tried = self._pairs.take(np.searchsorted(self._pairs, pairs), mode="clip") == pairs

@@ -8,7 +8,7 @@ import numpy as np
 from optant.dp.mdp import MDP
 from optant.model.problem import Problem
 from optant.rl.experience import Experience
-from optant.rl.features import Tried, encoded
+from optant.rl.features import Tried, encoded, repeating_columns
 from optant.rl.iteration import iterate
 from optant.rl.learned import QPolicy
 from optant.rl.regression import Choices, Layer, Learner, QFunction, learn_backward
@@ -71,8 +71,8 @@ def fitted_q(
         iterations: The number of fits, which is how many steps Q looks ahead. By default, until the steps left out
             weigh 0.001 or the values settle.
         extrapolate: Whether a decision that was never tried at a logged state may take the regressor's value. By
-            default only if states seldom repeat, as when they are continuous. A decision that was tried nowhere
-            is always unknown.
+            default it may not, and continuous variables are ignored in telling states apart. A decision that was
+            tried nowhere is always unknown.
         state, decision, problem, discount, horizon: As for `Experience`.
         seed: Fixes the simulation, and each `random_state` that the regressor leaves open.
         n_jobs: Threads for the default forest. The result does not depend on it.
@@ -173,12 +173,18 @@ class _Batch:
             encoded(task.decision, log.decisions, len(log), numbers_are_ordered=True),
         )
         self.rows = np.arange(len(log))
-        self.tried = None if extrapolate else self._tried()
-        if extrapolate is None and self.tried is not None and not self.tried.states_repeat:
-            self.tried = None
+        features = self._choices.features
+        if extrapolate is None:
+            self._compared = repeating_columns(features, task.n_actions)
+        else:
+            self._compared = np.arange(0 if extrapolate else features.shape[1])
+        self.tried = self._tried()
 
-    def _tried(self) -> Tried:
-        return Tried(self._choices.features[self.rows], self._log.actions[self.rows], self._log.task.n_actions)
+    def _tried(self) -> Tried | None:
+        kept = self._choices.at(self.rows)
+        if not self._compared.size or not self.rows.size:
+            return None
+        return Tried(kept.features, kept.actions, self._log.task.n_actions, self._compared)
 
     def learner(self, regressor: Any, layers: Array, seed: int, threads: int) -> Learner:
         """Separate regressions resolve small differences between a few actions. Many must share their rows."""
@@ -207,7 +213,7 @@ class _Batch:
             if not stuck.any():
                 return layer
             self.rows = np.delete(self.rows, np.flatnonzero(layer.onward)[stuck])
-            self.tried = self._tried() if self.tried and self.rows.size else None
+            self.tried = self._tried()
         raise ValueError("no transition leads to a state where a logged decision is feasible")
 
 

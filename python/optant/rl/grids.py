@@ -32,27 +32,31 @@ def state_grid(log: Experience, points: int | Mapping[str, int] | None, cells: f
     for name in counts:
         if name not in real:
             raise ValueError(f"points has {name!r}, which is no Real state variable. {on_offer(name, real)}")
-    axes = sum(math.prod(space.shape) for space in real.values())
-    others = math.prod(
-        min(len(np.unique(space.positions(log.states[name]))), space.size or 1) ** math.prod(space.shape)
-        for name, space in spaces.items()
-        if name not in real
-    )
-    supported = min(max(int((cells / others) ** (1 / max(axes, 1))), 2), _MOST_POINTS)
+    lent = {} if problem is None else problem.state
+    adaptable = {}
     for name, space in real.items():
         values = log.states[name]
         if name in counts:
             spaces[name] = _at_quantiles(space, values, whole_number("points", counts[name], low=1))
-        elif space.size is None:
-            distinct = np.unique(values).size
-            is_discrete = distinct <= _MOST_POINTS and 2 * distinct <= values.size
-            spaces[name] = _at_quantiles(space, values, distinct if is_discrete else supported)
-        elif problem is not None and space == problem.state[name] and space.size > supported:
+        elif space.size is None and np.unique(values).size <= min(_MOST_POINTS, values.size / 2):
+            spaces[name] = _at_quantiles(space, values, _MOST_POINTS)
+        elif space.size is None or (space == lent.get(name) and not _is_on_grid(space, values)):
             # A problem's own grid is meant for `solve`, which needs no data to fill it.
-            positions = space.positions(values)
-            if np.abs(positions - np.rint(positions)).max() > SLACK:
-                spaces[name] = _at_quantiles(space, values, supported)
+            adaptable[name] = space
+    for name, space in spaces.items():
+        if name not in adaptable:
+            cells /= len(np.unique(np.rint(space.positions(log.states[name])))) ** math.prod(space.shape)
+    axes = sum(math.prod(space.shape) for space in adaptable.values())
+    supported = min(max(int(cells ** (1 / max(axes, 1))), 2), _MOST_POINTS)
+    for name, space in adaptable.items():
+        if space.size is None or space.size > supported:
+            spaces[name] = _at_quantiles(space, log.states[name], supported)
     return spaces
+
+
+def _is_on_grid(space: Real, values: Floats) -> bool:
+    positions = space.positions(values)
+    return bool(np.abs(positions - np.rint(positions)).max() <= SLACK)
 
 
 def _at_quantiles(space: Real, values: Floats, count: int) -> Real:
