@@ -10,6 +10,7 @@ from benchmarks.timing import peak_megabytes, race, report
 
 ERROR = 1e-4
 DISCOUNT = 0.99
+WAYS = np.array([[-1, 0, 1, 0], [0, 1, 0, -1]])
 
 
 def autoregression(points: int, persistence: float, reach: int) -> np.ndarray:
@@ -21,6 +22,19 @@ def autoregression(points: int, persistence: float, reach: int) -> np.ndarray:
     matrix = np.zeros((points, points))
     np.add.at(matrix, (np.arange(points)[:, None], targets.clip(0, points - 1)), weights)
     return matrix / matrix.sum(axis=1, keepdims=True)
+
+
+def shocks(reach: int) -> np.ndarray:
+    """Equally likely shocks in grid steps, which repeat so as to make a bell."""
+    steps = np.arange(-reach, reach + 1)
+    return steps.repeat(np.rint(20 * np.exp(-2 * (steps / reach) ** 2)).astype(int))
+
+
+def shocked_autoregression(points: int, persistence: float, reach: int) -> np.ndarray:
+    """The chain of a shrunken position plus a shock, shared between the two grid points around it."""
+    middle, grid = (points - 1) / 2, np.arange(points)
+    landings = np.clip(middle + persistence * (grid[:, None] - middle) + shocks(reach), 0, points - 1)
+    return np.maximum(1 - np.abs(landings[..., None] - grid), 0).mean(axis=1)
 
 
 def charged(level, move):
@@ -39,14 +53,29 @@ def earned(price, wind, flow):
 
 @dataclass
 class Storage:
-    """A leaky battery, a price and a wind supply."""
+    """A leaky battery, a price and a wind supply. The last two move by matrices or, with `noisy`, by shocks."""
 
     levels: int = 41
     prices: int = 31
     winds: int = 21
     moves: int = 11
+    noisy: bool = False
+
+    def chains(self) -> tuple[np.ndarray, np.ndarray]:
+        chain = shocked_autoregression if self.noisy else autoregression
+        return chain(self.prices, 0.95, 3), chain(self.winds, 0.9, 2)
+
+    def weather(self) -> tuple[dict, dict]:
+        """The noises, and the transitions of price and wind."""
+        if not self.noisy:
+            return {}, dict(zip(("price", "wind"), map(op.Markov, self.chains()), strict=True))
+        return {"jump": shocks(3) * 2 / (self.prices - 1), "gust": shocks(2) * 0.2 / (self.winds - 1)}, {
+            "price": lambda price, jump: np.clip(1 + 0.95 * (price - 1) + jump, 0, 2),
+            "wind": lambda wind, gust: np.clip(0.1 + 0.9 * (wind - 0.1) + gust, 0, 0.2),
+        }
 
     def with_optant(self, n_jobs: int = 1) -> np.ndarray:
+        noise, weather = self.weather()
         problem = op.Problem(
             state={
                 "level": op.Real(0, 1, self.levels),
@@ -56,11 +85,8 @@ class Storage:
             decision={"move": op.Real(-0.11, 0.11, self.moves)},
             initial={"level": 0, "price": 1, "wind": 0.1},
             derived={"new_level": charged, "flow": drawn},
-            transition={
-                "level": lambda new_level: new_level,
-                "price": op.Markov(autoregression(self.prices, 0.95, 3)),
-                "wind": op.Markov(autoregression(self.winds, 0.9, 2)),
-            },
+            noise=noise,
+            transition={"level": lambda new_level: new_level, **weather},
             reward=earned,
             discount=DISCOUNT,
         )
@@ -76,8 +102,7 @@ class Storage:
         below = np.minimum(position.astype(int), self.levels - 2)
         price, wind = np.linspace(0, 2, self.prices)[:, None], np.linspace(0, 0.2, self.winds)
         rewards = earned(price, wind, drawn(level, new_level)[..., None, None]).reshape(self.levels, self.moves, -1)
-        chains = autoregression(self.prices, 0.95, 3), autoregression(self.winds, 0.9, 2)
-        return below, position - below, *chains, rewards
+        return below, position - below, *self.chains(), rewards
 
     def with_quantecon(self, sweeps: int) -> np.ndarray:
         from quantecon.markov import DiscreteDP
@@ -156,6 +181,41 @@ def inventory_with_quantecon(capacity: int, demand: float) -> np.ndarray:
     return backward_induction(DiscreteDP(rewards, left[stock + order], 1.0, stock, order), 52)[0]
 
 
+def maze_with_optant(costs: np.ndarray) -> np.ndarray:
+    """Walk to the far corner. A move slips to each side with a chance of 0.1."""
+    last = len(costs) - 1
+    problem = op.Problem(
+        state={"row": op.Integer(0, last), "column": op.Integer(0, last)},
+        decision={"way": op.Integer(0, 3)},
+        noise={"slip": [-1, 1, *[0] * 8]},
+        initial={"row": 0, "column": 0},
+        derived={"taken": lambda way, slip: (way + slip) % 4},
+        transition={
+            "row": lambda row, taken: np.clip(row + WAYS[0].take(taken), 0, last),
+            "column": lambda column, taken: np.clip(column + WAYS[1].take(taken), 0, last),
+        },
+        reward=lambda row, column: -costs[row, column],
+        done=lambda row, column: (row == last) & (column == last),
+        discount=0.999,
+    )
+    solution = op.solve(problem, tolerance=ERROR / 1000, n_jobs=1)  # the values are below 1,000 in size
+    assert solution.error_bound <= ERROR, solution.error_bound
+    return solution.values
+
+
+def maze_with_quantecon(costs: np.ndarray, sweeps: int) -> np.ndarray:
+    from quantecon.markov import DiscreteDP
+
+    states, taken = costs.size, (np.arange(4)[:, None] + [0, -1, 1]) % 4
+    reached = np.indices(costs.shape).reshape(2, -1, 1) + WAYS[:, None]
+    columns = np.ravel_multi_index(tuple(reached), costs.shape, mode="clip")[:, taken]
+    rewards = -costs.reshape(-1, 1).repeat(4, axis=1)
+    columns[-1], rewards[-1] = states - 1, 0
+    rows = np.tile([0.8, 0.1, 0.1], 4 * states), columns.ravel(), np.arange(0, columns.size + 1, 3)
+    model = DiscreteDP(rewards.ravel(), sparse.csr_matrix(rows), 0.999, *np.divmod(np.arange(4 * states), 4))
+    return model.solve("mpi", epsilon=2 * ERROR, max_iter=10**6, k=sweeps).v
+
+
 def extra_megabytes(sizes: tuple[int, ...], call: str) -> float:
     """The rise in peak memory over a call on `Storage`, in a process that has already solved a tiny one."""
     setup = f"from benchmarks.dp import Storage; Storage(5, 7, 5, 3).{call}"
@@ -167,25 +227,31 @@ def agree(ours: np.ndarray, rival: np.ndarray) -> None:
     assert np.abs(ours.ravel() - rival.ravel()).max() <= 2 * ERROR
 
 
-def main() -> None:
-    memory = [extra_megabytes((), call) for call in ("with_optant()", "with_quantecon(20)")]
-    large_memory = extra_megabytes((201, 101, 51, 21), "with_optant()")
-
-    storage, sweeps = Storage(), (15, 20, 30, 40)
-    ours, by_hand, *tries = race(
-        storage.with_optant, storage.with_numpy, *(lambda k=k: storage.with_quantecon(k) for k in sweeps), rounds=5
-    )
+def race_storage(storage: Storage, label: str, *notes: str) -> None:
+    rivals = (lambda k=k: storage.with_quantecon(k) for k in (15, 20, 30, 40))
+    ours, by_hand, *tries = race(storage.with_optant, storage.with_numpy, *rivals, rounds=5)
     rival = min(tries, key=lambda timed: timed.seconds)
     agree(ours.answer, rival.answer)
     agree(ours.answer, by_hand.answer)
-    report(
-        "storage, 26,691 states",
-        ours,
-        rival,
-        "quantecon",
-        f"extra memory {memory[0]:.0f} MiB against {memory[1]:.0f} MiB",
-    )
-    report("storage, 26,691 states", ours, by_hand, "factored NumPy")
+    report(label, ours, rival, "quantecon", *notes)
+    report(label, ours, by_hand, "factored NumPy")
+
+
+def race_maze() -> None:
+    costs = np.random.default_rng(0).uniform(0.5, 1.5, (300, 300))
+    rivals = (lambda k=k: maze_with_quantecon(costs, k) for k in (10, 20, 40))
+    ours, *tries = race(lambda: maze_with_optant(costs), *rivals, rounds=2)
+    rival = min(tries, key=lambda timed: timed.seconds)
+    agree(ours.answer, rival.answer)
+    report("grid of 300 x 300 as a Problem", ours, rival, "quantecon")
+
+
+def main() -> None:
+    memory = [extra_megabytes((), call) for call in ("with_optant()", "with_quantecon(20)")]
+    large_memory = extra_megabytes((201, 101, 51, 21), "with_optant()")
+    race_storage(Storage(), "storage, 26,691 states", f"extra memory {memory[0]:.0f} MiB against {memory[1]:.0f} MiB")
+    race_storage(Storage(noisy=True), "storage with noise in its transitions")
+    race_maze()
 
     large = Storage(201, 101, 51, 21)
     (by_hand,) = race(large.with_numpy, rounds=1)

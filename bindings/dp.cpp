@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "bindings.hpp"
+#include "optant/dp/backward.hpp"
 #include "optant/dp/bellman.hpp"
 #include "optant/dp/chain.hpp"
 #include "optant/dp/discounted.hpp"
@@ -113,9 +114,23 @@ Doubles step(const OwnedModel& self, const Choices& choices, const Doubles& rewa
   return out;
 }
 
-py::tuple to_python(const dp::Discounted& result) {
-  return py::make_tuple(Doubles(result.values.size(), result.values.data()),
-                        Choices(result.choices.size(), result.choices.data()), result.error_bound);
+py::tuple induct(const OwnedModel& self, const Doubles& final, const Indices& ended, const Indices& places,
+                 py::ssize_t horizon, int threads, const py::object& progress) {
+  const auto inside = [&](std::int64_t state) { return state >= 0 && state < final.size(); };
+  require(horizon > 0 && std::ranges::all_of(view(ended), inside) && std::ranges::all_of(view(places), inside),
+          "a state or the horizon is out of range");
+  Doubles values({horizon + 1, final.size()});
+  Choices choices({horizon, final.size()});
+  const double bound = run_released(threads, progress, [&, to = writable(values), at = writable(choices)](Team& team) {
+    return dp::induct(self.model, self.per_state(final), view(ended), self.per_state(places), to, at, team);
+  });
+  return py::make_tuple(values, choices, bound);
+}
+
+py::tuple to_python(const dp::Answer& answer) {
+  return py::make_tuple(Doubles(answer.values.size(), answer.values.data()),
+                        Choices(answer.choices.size(), answer.choices.data()), answer.error_bound, answer.gain,
+                        answer.abandoned);
 }
 
 dp::FactorRows factor_rows(const dp::Factor* factor, const Indices& rows, py::ssize_t points) {
@@ -156,8 +171,8 @@ Doubles look_ahead(const Doubles& values,
   return out;
 }
 
-py::tuple flatten(const std::vector<std::tuple<const dp::Factor*, IndexPair, Indices>>& groups,
-                  const Array<bool>& kept, int threads) {
+py::tuple flatten(const std::vector<std::tuple<const dp::Factor*, IndexPair, Indices>>& groups, const Array<bool>& kept,
+                  int threads) {
   require(!groups.empty() && kept.ndim() == 2 && kept.size() > 0, "a group and a mask (states, decisions) are needed");
   const auto largest = [](const Indices& indices, py::ssize_t size) {
     require(indices.size() == size && std::ranges::min(view(indices)) >= 0, "the indices do not fit");
@@ -204,6 +219,7 @@ void register_dp(py::module_ module) {
       .def_static("product", &product)
       .def_property_readonly("rows", &dp::Factor::rows)
       .def_property_readonly("mean_length", &dp::Factor::mean_length)
+      .def_readonly("longest_row", &dp::Factor::longest_row)
       .def("row_lengths", &row_lengths)
       .def("scattered", [](const dp::Factor& self, const Array<bool>& kept) { return self.scattered(view(kept)); })
       .def("entries", [](const dp::Factor& self) {
@@ -216,18 +232,20 @@ void register_dp(py::module_ module) {
       .def("improve", &back_up<&dp::Bellman::improve>)
       .def("trace", &back_up<&dp::Bellman::trace>)
       .def("step", &step)
+      .def("induct", &induct)
       .def("relative_rounding", [](const OwnedModel& self) { return dp::relative_rounding(self.model); })
       .def("optimize",
-           [](const OwnedModel& self, const Doubles& held, bool can_end, double tolerance, int threads,
+           [](const OwnedModel& self, const Doubles& held, bool can_end, double tolerance, double budget, int threads,
               const py::object& progress) {
              return to_python(run_released(threads, progress, [&](Team& team) {
-               return dp::optimize(self.model, self.per_state(held), can_end, tolerance, team);
+               return dp::optimize(self.model, self.per_state(held), can_end, {tolerance, budget}, team);
              }));
            })
       .def("evaluate", [](const OwnedModel& self, const Choices& choices, const Doubles& rewards, bool can_end,
-                          double tolerance, int threads) {
+                          double tolerance, double budget, int threads) {
         return to_python(run_released(threads, py::none(), [&](Team& team) {
-          return dp::evaluate(self.model, self.policy(choices), self.per_state(rewards), can_end, tolerance, team);
+          return dp::evaluate(self.model, self.policy(choices), self.per_state(rewards), can_end, {tolerance, budget},
+                              team);
         }));
       });
 

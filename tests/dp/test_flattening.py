@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tests.dp.test_brute_force import brute_force, random_problem, written_out
 
 import optant as op
 from optant.dp.cells import NoisePoints
 from optant.dp.flattening import entries, leaving_chances
 from optant.dp.gridded import Gridded
 from optant.dp.stage import Exit
-from tests.dp.test_brute_force import brute_force, random_problem, written_out
 
 
 def on_grid(problem):
@@ -78,6 +78,12 @@ def test_a_faulty_state_is_an_error_only_within_reach():
     assert problem.to_mdp().unknown.tolist() == [False, False, False, True, True]
     with pytest.raises(ValueError, match="no decision on the grid is feasible at x=4"):
         problem.replace(initial={"x": 3}).to_mdp()
+
+
+def test_clamping_is_an_error_only_if_the_optimal_policy_relies_on_it():
+    assert walk(cost=lambda step: step).to_mdp().sparse[[9]].toarray().tolist() == [[0, 0, 0, 0, 1]]
+    with pytest.raises(ValueError, match="'x' leaves its grid"):
+        walk().to_mdp()
 
 
 def test_leaving_chances_follow_the_choices():

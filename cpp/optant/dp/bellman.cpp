@@ -7,8 +7,8 @@ namespace {
 
 constexpr double forbidden = -std::numeric_limits<double>::infinity();
 
-// Lanes per unit of work, so that a model with few lines still splits between threads.
-constexpr std::size_t stretch = 2048;
+// Lanes per unit of work: they stay in the nearest cache, and a model with few lines still splits between threads.
+constexpr std::size_t stretch = 768;
 
 // Many pairs lead to few laws, and all of them read the same next values.
 bool worth_sharing(const Model& model) {
@@ -52,40 +52,63 @@ void Bellman::expect_by_law(const double* next, Team& team) {
             });
 }
 
-template <class Combine, class B>
-OPTANT_INLINE void Bellman::choose(const double* next, std::size_t line, const B& bundle) {
-  using V = typename B::V;
+template <class Combine>
+OPTANT_INLINE void Bellman::choose(const double* next, std::size_t line) {
+  double best = forbidden;
+  std::int64_t choice = no_decision;
+  for (std::int64_t decision = 0, decisions = model_.decisions(); decision < decisions; ++decision) {
+    double reward = 0;
+    for (const auto& term : model_.terms) reward += term.values[term.at(line, decision)];
+    if (!(reward > forbidden)) continue;
+    const std::size_t law = model_.last->law_of[model_.last_rows(line, decision)];
+    const double later =
+        by_law_.empty() ? last_.combine<Combine>(law, next + model_.last_bases(line, decision)) : by_law_[law];
+    const double value = later * model_.discount + reward;
+    choice = value > best ? decision : choice;
+    best = simd::max(value, best);
+  }
+  best_[line] = best;
+  choices_[line] = static_cast<double>(choice);
+}
+
+// One decision at a time, so that its indices are looked up once and the rewards are read in the order of memory.
+template <class Combine, int W>
+OPTANT_INLINE void Bellman::choose(const double* next, std::size_t line, std::size_t begin, std::size_t end,
+                                   std::span<const double*> rewards) {
+  // Local copies, which the stores cannot alias.
   const std::size_t lanes = model_.lanes();
   const double discount = model_.discount;
-  std::array<V, B::count> best, choice;
-  best.fill(simd::splat<V>(forbidden));
-  choice.fill(simd::splat<V>(double{no_decision}));
+  const Laws<double> laws = last_;
+  double *const bests = best_.data() + line * lanes, *const choices = choices_.data() + line * lanes;
+  std::fill(bests + begin, bests + end, forbidden);
+  std::fill(choices + begin, choices + end, double{no_decision});
 
   for (std::int64_t decision = 0, decisions = model_.decisions(); decision < decisions; ++decision) {
     double shared = 0;
     for (const auto& term : narrow_terms_) shared += term.values[term.at(line, decision)];
     if (!(shared > forbidden)) continue;
-
+    for (std::size_t term = 0; term < rewards.size(); ++term) {
+      rewards[term] = wide_terms_[term].values.data() + wide_terms_[term].at(line, decision);
+    }
     const std::size_t law = model_.last->law_of[model_.last_rows(line, decision)];
-    auto value = by_law_.empty() ? expected<Combine>(law, next + model_.last_bases(line, decision) * lanes, bundle)
-                                 : bundle.load(by_law_.data() + law * lanes);
-    for (int i = 0; i < B::count; ++i) value[i] = value[i] * discount + shared;
-    for (const auto& term : wide_terms_) {
-      const double* from = term.values.data() + term.at(line, decision);
-      // Each decision is a stream of its own, and there are more than the hardware follows.
-      for (std::size_t ahead = 0; ahead < B::count * simd::width_of<V>; ahead += 8) {
-        __builtin_prefetch(from + bundle.first + 64 + ahead);
+    const double* const from = next + model_.last_bases(line, decision) * lanes;
+    const double* const known = by_law_.empty() ? nullptr : by_law_.data() + law * lanes;
+
+    in_bundles<double, W, 6>(begin, end, [&]<class B>(const B& bundle) OPTANT_KERNEL {
+      auto value = known ? bundle.load(known) : laws.combine<Combine>(law, from, lanes, bundle);
+      for (int i = 0; i < B::count; ++i) value[i] = value[i] * discount + shared;
+      for (const double* term : rewards) {
+        const auto reward = bundle.load(term);
+        for (int i = 0; i < B::count; ++i) value[i] += reward[i];
       }
-      const auto rewards = bundle.load(from);
-      for (int i = 0; i < B::count; ++i) value[i] += rewards[i];
-    }
-    for (int i = 0; i < B::count; ++i) {
-      choice[i] = value[i] > best[i] ? simd::splat<V>(static_cast<double>(decision)) : choice[i];
-      best[i] = simd::max(value[i], best[i]);
-    }
+      using V = typename B::V;
+      for (int i = 0; i < B::count; ++i) {
+        const V best = simd::load<V>(bests + bundle.at(i)), choice = simd::load<V>(choices + bundle.at(i));
+        simd::store(choices + bundle.at(i), value[i] > best ? simd::splat<V>(static_cast<double>(decision)) : choice);
+        simd::store(bests + bundle.at(i), simd::max(value[i], best));
+      }
+    });
   }
-  bundle.store(best_.data() + line * lanes, best);
-  bundle.store(choices_.data() + line * lanes, choice);
 }
 
 template <class Combine>
@@ -107,11 +130,15 @@ void Bellman::back_up(std::span<const double> values, std::span<double> best, st
   const double work =
       (model_.last->mean_length() + model_.terms.size() + 4) * model_.decisions() * (lanes / stretches + 4);
   in_ranges(team, model_.lines() * stretches, work, [&](std::size_t begin, std::size_t end, int) {
+    std::vector<const double*> rewards(wide_terms_.size());
     simd::dispatch([&]<int W>() OPTANT_KERNEL {
+      if (lanes == 1) {
+        for (std::size_t line = begin; line < end; ++line) choose<Combine>(next, line);
+        return;
+      }
       for (std::size_t item = begin; item < end; ++item) {
         const std::size_t line = item / stretches, part = item % stretches;
-        in_bundles<double, W, 4>(part * lanes / stretches, (part + 1) * lanes / stretches,
-                                 [&](const auto& bundle) OPTANT_KERNEL { choose<Combine>(next, line, bundle); });
+        choose<Combine, W>(next, line, part * lanes / stretches, (part + 1) * lanes / stretches, rewards);
       }
     });
   });

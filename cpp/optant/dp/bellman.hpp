@@ -31,8 +31,12 @@ class Bellman {
   void expect_by_law(const double* next, Team& team);
   template <class Combine, class B>
   OPTANT_INLINE auto expected(std::size_t law, const double* next, const B& bundle) const;
-  template <class Combine, class B>
-  OPTANT_INLINE void choose(const double* next, std::size_t line, const B& bundle);
+  // The best decision of a line with one lane, and those of some lanes of a line.
+  template <class Combine>
+  OPTANT_INLINE void choose(const double* next, std::size_t line);
+  template <class Combine, int W>
+  OPTANT_INLINE void choose(const double* next, std::size_t line, std::size_t begin, std::size_t end,
+                            std::span<const double*> rewards);
 
   const Model& model_;
   Expectation<double> expectation_;

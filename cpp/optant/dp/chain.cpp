@@ -14,36 +14,44 @@ Chain<T>::Chain(const Model& model)
       laws_(in_pairs_ ? 0 : model.states()),
       pair_weights_(in_pairs_ ? model.states() : 0) {
   if (!in_pairs_) last_ = laws_of(*model.last, rounded_);
+  if (model.decisions() > model.lanes() / 2) return;
+  for (std::size_t line = 0; line < model.lines(); ++line) {
+    for (std::int32_t choice = -1; choice < static_cast<std::int32_t>(model.decisions()); ++choice) {
+      moves_.push_back(move_of(line, choice));
+    }
+  }
 }
 
 template <class T>
 void Chain<T>::follow(std::span<const std::int32_t> choices, Team& team) {
+  const std::size_t width = model_.decisions() + 1;
   in_tiles(team, model_.lines(), model_.lanes(), [&, places = model_.places](std::size_t line, std::size_t lane) {
     const auto state = places.outer[line] + places.by_lane[lane];
-    if (choices[state] != choices_[state]) choose(state, line, lane, choices[state]);
+    const std::int32_t choice = std::max(choices[state], -1);
+    if (choice == choices_[state]) return;
+    const Move move = moves_.empty() ? move_of(line, choice) : moves_[line * width + (choice + 1)];
+    choices_[state] = choice;
+    bases_[state] = static_cast<std::int32_t>(move.base + model_.contracted.by_lane[lane]);
+    if (in_pairs_) {
+      pair_weights_[state] = move.weights;
+    } else {
+      laws_[state] = move.law;
+    }
   });
 }
 
 template <class T>
-inline void Chain<T>::choose(std::size_t state, std::size_t line, std::size_t lane, std::int32_t choice) {
+inline auto Chain<T>::move_of(std::size_t line, std::int32_t choice) const -> Move {
   const Factor& factor = *model_.last;
   const std::size_t decision = std::max(choice, 0);
   const std::int32_t law = choice < 0 ? 0 : factor.law_of[model_.last_rows(line, decision)];
-  auto base = model_.contracted.outer[model_.last_bases(line, decision)] + model_.contracted.by_lane[lane];
+  const auto base = static_cast<std::int32_t>(model_.contracted.outer[model_.last_bases(line, decision)]);
   const std::size_t start = factor.starts[law], end = factor.starts[law + 1];
-  if (!in_pairs_) {
-    laws_[state] = law;
-  } else if (start == end) {
-    pair_weights_[state] = {};
-  } else {
-    const auto first = std::min<std::int64_t>(factor.columns[start], factor.children - 2);
-    const double lower = factor.columns[start] == first ? factor.weights[start] : 0;
-    const double upper = factor.columns[end - 1] == first ? 0 : factor.weights[end - 1];
-    pair_weights_[state] = {static_cast<T>(model_.discount * lower), static_cast<T>(model_.discount * upper)};
-    base += first;
-  }
-  bases_[state] = static_cast<std::int32_t>(base);
-  choices_[state] = choice;
+  if (!in_pairs_ || start == end) return {base, law, {}};
+  const auto first = std::min(factor.columns[start], static_cast<std::int32_t>(factor.children - 2));
+  const double lower = factor.columns[start] == first ? factor.weights[start] : 0;
+  const double upper = factor.columns[end - 1] == first ? 0 : factor.weights[end - 1];
+  return {base + first, law, {static_cast<T>(model_.discount * lower), static_cast<T>(model_.discount * upper)}};
 }
 
 template <class T>

@@ -23,7 +23,14 @@ class Chain {
   void step(const T* rewards, const T* values, T* out, Team& team);
 
  private:
-  void choose(std::size_t state, std::size_t line, std::size_t lane, std::int32_t choice);
+  // Where a choice leads from the first lane of a line.
+  struct Move {
+    std::int32_t base;
+    std::int32_t law;
+    std::array<T, 2> weights;
+  };
+
+  Move move_of(std::size_t line, std::int32_t choice) const;
   void step_pairs(const T* rewards, const T* next, T* out, std::size_t begin, std::size_t end) const;
   void step_laws(const T* rewards, const T* next, T* out, std::size_t begin, std::size_t end) const;
 
@@ -34,6 +41,7 @@ class Chain {
 
   // A deterministic move lands between two neighbours. That common case keeps two weights a state and has no branch.
   const bool in_pairs_;
+  std::vector<Move> moves_;  // by line and choice from -1 on, if many lanes share each
   std::vector<std::int32_t> choices_;
   std::vector<std::int32_t> bases_;
   std::vector<std::int32_t> laws_;

@@ -1,6 +1,7 @@
 #include "optant/dp/correction.hpp"
 
 #include <Eigen/Cholesky>
+#include <algorithm>
 #include <vector>
 
 namespace optant::dp {
@@ -11,57 +12,104 @@ Correction::Correction(const Model& model, bool can_end, Team& team)
   after_.fill(change_);
 }
 
-std::span<const float> Correction::solve(std::span<const std::int32_t> choices, int sweeps, bool extrapolate) {
+std::span<const float> Correction::solve(std::span<const std::int32_t> choices, int sweeps, Finish finish) {
   chain_.follow(choices, team_);
-  const int legs = extrapolate ? kept : 1, leg_sweeps = std::max((sweeps + legs - 1) / legs, 2);
-  const float* latest = change_.data();
-  for (int leg = 0; leg < legs; ++leg) {
-    for (int sweep = 0; sweep < leg_sweeps; ++sweep) {
-      before_[leg].swap(after_[leg]);
-      chain_.step(change_.data(), latest, after_[leg].data(), team_);
-      latest = after_[leg].data();
-    }
-  }
-  if (!extrapolate) return after_[0];
-
-  const auto mix = best_mix(choices);
-  in_ranges(team_, change_.size(), 4, [&](std::size_t begin, std::size_t end, int) {
-    float* first = after_[0].data();
-    const float *second = after_[1].data(), *third = after_[2].data();
-    const auto to_first = static_cast<float>(mix[0]), to_second = static_cast<float>(mix[1]);
-    for (std::size_t state = begin; state < end; ++state) {
-      first[state] =
-          third[state] + to_first * (first[state] - third[state]) + to_second * (second[state] - third[state]);
-    }
-  });
-  return after_[0];
+  if (finish == Finish::averaged) return averaged(sweeps);
+  if (finish == Finish::extrapolated) return extrapolated(choices, sweeps);
+  return {sweep(change_.data(), 0, std::max(sweeps, 2)), change_.size()};
 }
 
-std::array<double, Correction::kept> Correction::best_mix(std::span<const std::int32_t> choices) {
-  // Products of the three residuals and a constant 1, summed in fixed blocks for the same bits on any threads.
-  constexpr std::size_t block_size = 1 << 16;
-  std::vector<Eigen::Matrix4d> blocks((change_.size() + block_size - 1) / block_size);
-  team_.for_each_by_share(blocks.size(), [&](std::size_t block, int) {
-    Eigen::Matrix4d sums = Eigen::Matrix4d::Zero();
-    for (std::size_t state = block * block_size; state < std::min((block + 1) * block_size, change_.size()); ++state) {
-      if (choices[state] < 0) continue;
-      const auto residual = [&](int leg) { return double{after_[leg][state] - before_[leg][state]}; };
-      const Eigen::Vector4d row(residual(0), residual(1), residual(2), 1);
-      sums.noalias() += row * row.transpose();
+const float* Correction::sweep(const float* from, int leg, int sweeps) {
+  for (int done = 0; done < sweeps; ++done) {
+    before_[leg].swap(after_[leg]);
+    chain_.step(change_.data(), from, after_[leg].data(), team_);
+    from = after_[leg].data();
+  }
+  return from;
+}
+
+std::span<const float> Correction::averaged(int sweeps) {
+  const int counted = std::max(sweeps / 2, 2);
+  const float* latest = sweep(change_.data(), 0, sweeps - counted);
+  float* mean = after_[1].data();
+  for (int count = 1; count <= counted; ++count) {
+    latest = sweep(latest, 0, 1);
+    in_ranges(team_, change_.size(), 1, [=, share = 1.0f / count](std::size_t begin, std::size_t end, int) {
+      for (std::size_t state = begin; state < end; ++state)
+        mean[state] = (1 - share) * mean[state] + share * latest[state];
+    });
+  }
+  return after_[1];
+}
+
+std::span<const float> Correction::extrapolated(std::span<const std::int32_t> choices, int sweeps) {
+  const float* latest = change_.data();
+  for (int leg = 0; leg < kept; ++leg) latest = sweep(latest, leg, std::max((sweeps + kept - 1 - leg) / kept, 2));
+  const Mix mix = best_mix(choices);
+  float* mixed = before_[0].data();
+  in_ranges(team_, change_.size(), kept, [&](std::size_t begin, std::size_t end, int) {
+    std::copy(latest + begin, latest + end, mixed + begin);
+    for (int leg = 0; leg + 1 < kept; ++leg) {
+      const auto weight = static_cast<float>(mix[leg]);
+      const float* earlier = after_[leg].data();
+      for (std::size_t state = begin; state < end; ++state) mixed[state] += weight * (earlier[state] - latest[state]);
     }
-    blocks[block] = sums;
   });
-  Eigen::Matrix4d sums = Eigen::Matrix4d::Zero();
+  return before_[0];
+}
+
+// In four lanes at every SIMD level, for the same bits.
+Correction::Products Correction::products(std::span<const std::int32_t> choices, std::size_t begin,
+                                          std::size_t end) const {
+  using V = simd::Doubles<4>;
+  std::array<std::array<V, kept + 1>, kept + 1> sums{};
+  simd::dispatch([&]<int>() OPTANT_KERNEL {
+    auto local = sums;
+    const auto add = [&](const std::array<V, kept + 1>& row) OPTANT_KERNEL {
+      for (int i = 0; i <= kept; ++i) {
+        for (int j = 0; j <= i; ++j) local[i][j] += row[i] * row[j];
+      }
+    };
+    std::array<V, kept + 1> row;
+    std::size_t at = begin;
+    for (; at + 4 <= end; at += 4) {
+      row[kept] = widened<4>(&choices[at]) >= 0 ? simd::splat<V>(1.0) : V{};
+      for (int leg = 0; leg < kept; ++leg) row[leg] = widened<4>(&after_[leg][at]) - widened<4>(&before_[leg][at]);
+      add(row);
+    }
+    for (; at < end; ++at) {
+      row[kept] = V{choices[at] >= 0 ? 1.0 : 0.0};
+      for (int leg = 0; leg < kept; ++leg) row[leg] = V{double{after_[leg][at]} - before_[leg][at]};
+      add(row);
+    }
+    sums = local;
+  });
+  Products total;
+  for (int i = 0; i <= kept; ++i) {
+    for (int j = 0; j <= i; ++j) {
+      total(i, j) = total(j, i) = (sums[i][j][0] + sums[i][j][1]) + (sums[i][j][2] + sums[i][j][3]);
+    }
+  }
+  return total;
+}
+
+Correction::Mix Correction::best_mix(std::span<const std::int32_t> choices) {
+  // Fixed blocks give the same bits on any threads.
+  constexpr std::size_t block_size = 1 << 16;
+  std::vector<Products> blocks((change_.size() + block_size - 1) / block_size);
+  team_.for_each_by_share(blocks.size(), [&](std::size_t block, int) {
+    blocks[block] = products(choices, block * block_size, std::min((block + 1) * block_size, change_.size()));
+  });
+  Products sums = Products::Zero();
   for (const auto& block : blocks) sums += block;
 
-  Eigen::Matrix3d gram = sums.topLeftCorner<kept, kept>();
+  Eigen::Matrix<double, kept, kept> gram = sums.topLeftCorner<kept, kept>();
   if (!can_end_) gram -= sums.col(kept).head<kept>() * sums.row(kept).head<kept>() / sums(kept, kept);
   // The ridge keeps the weights from magnifying single-precision noise.
   gram.diagonal().array() += 1e-10 * gram.trace();
-  Eigen::Vector3d mix = gram.ldlt().solve(Eigen::Vector3d::Ones());
+  Mix mix = gram.ldlt().solve(Mix::Ones());
   mix /= mix.sum();
-  if (!mix.allFinite()) return {0, 0, 1};
-  return {mix[0], mix[1], mix[2]};
+  return mix.allFinite() ? mix : Mix::Unit(kept - 1);
 }
 
 }  // namespace optant::dp

@@ -1,6 +1,7 @@
 // The step between two backups: roughly solving x = d + discount P x, in single precision.
 #pragma once
 
+#include <Eigen/Core>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -18,16 +19,28 @@ class Correction {
   // Where the caller writes d, scaled to at most about 1.
   std::span<float> change() { return change_; }
 
-  // x after at least `sweeps` sweeps under these choices. It lasts until the next call.
-  // With `extrapolate`, x is the mix of three iterates that has the least residual (reduced rank extrapolation),
-  // which cancels the chain's two slowest modes.
-  std::span<const float> solve(std::span<const std::int32_t> choices, int sweeps, bool extrapolate);
+  enum class Finish {
+    last,
+    // The mix of a few iterates that has the least residual (reduced rank extrapolation) cancels the slowest modes.
+    extrapolated,
+    // The mean of the later iterates settles even if the chain is periodic, as an aperiodicity transform would.
+    averaged,
+  };
+
+  // x after about `sweeps` sweeps under these choices. It lasts until the next call.
+  std::span<const float> solve(std::span<const std::int32_t> choices, int sweeps, Finish finish);
 
  private:
-  static constexpr int kept = 3;
+  static constexpr int kept = 4;
   using Floats = CacheAligned<float>;
+  using Mix = Eigen::Matrix<double, kept, 1>;
+  using Products = Eigen::Matrix<double, kept + 1, kept + 1>;  // of the kept residuals and a constant 1
 
-  std::array<double, kept> best_mix(std::span<const std::int32_t> choices);
+  const float* sweep(const float* from, int leg, int sweeps);
+  std::span<const float> averaged(int sweeps);
+  std::span<const float> extrapolated(std::span<const std::int32_t> choices, int sweeps);
+  Products products(std::span<const std::int32_t> choices, std::size_t begin, std::size_t end) const;
+  Mix best_mix(std::span<const std::int32_t> choices);
 
   const bool can_end_;
   Team& team_;

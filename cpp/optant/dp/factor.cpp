@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <stdexcept>
 #include <string_view>
@@ -13,6 +14,34 @@ namespace {
 
 // A position this near a grid point is on it: rounding must not make a neighbour reachable.
 constexpr double snap = 1e-9;
+
+template <class T>
+std::size_t hash_of(const T* values, std::size_t count) {
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(values), count * sizeof(T)});
+}
+
+// Finds an earlier row with the same outcomes, which costs far less than spreading them again.
+class KnownRows {
+ public:
+  explicit KnownRows(const Outcomes& outcomes) : outcomes_(outcomes) {}
+
+  // That row, or else the row itself.
+  std::size_t first_like(std::size_t row) {
+    const std::size_t cells = outcomes_.cells;
+    if (!outcomes_.shared_chances || cells < 16) return row;
+    std::size_t hash = 0;
+    for (const double* child : outcomes_.positions) hash = 31 * hash + hash_of(child + row * cells, cells);
+    const std::size_t other = seen_.try_emplace(hash, row).first->second;
+    const auto same = [&](const double* child) {
+      return std::memcmp(child + row * cells, child + other * cells, cells * sizeof(double)) == 0;
+    };
+    return other != row && std::ranges::all_of(outcomes_.positions, same) ? other : row;
+  }
+
+ private:
+  const Outcomes& outcomes_;
+  std::unordered_map<std::size_t, std::size_t> seen_;
+};
 
 // Turns the entries just added to a factor into a law, or takes them back if an equal law is there.
 class KnownLaws {
@@ -45,11 +74,6 @@ class KnownLaws {
   }
 
  private:
-  template <class T>
-  static std::size_t hash_of(const T* values, std::size_t count) {
-    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(values), count * sizeof(T)});
-  }
-
   Factor& factor_;
   std::unordered_map<std::size_t, std::int32_t> seen_;
 };
@@ -132,7 +156,12 @@ Factor::Factor(std::span<const std::int64_t> child_sizes, const Outcomes& outcom
   RowSums sums(children);
   KnownLaws known(*this);
   law_of.reserve(outcomes.rows);
+  KnownRows known_rows(outcomes);
   for (std::size_t row = 0; row < outcomes.rows; ++row) {
+    if (const std::size_t first = known_rows.first_like(row); first != row) {
+      law_of.push_back(law_of[first]);
+      continue;
+    }
     const double* chances = outcomes.chances + (outcomes.shared_chances ? 0 : row * outcomes.cells);
     for (std::size_t cell = 0; cell < outcomes.cells; ++cell) {
       spread(child_sizes, outcomes, row * outcomes.cells + cell, 0, 0, chances[cell], sums);

@@ -39,6 +39,19 @@ void in_tiles(Team& team, std::size_t outers, std::size_t lanes, Visit visit) {
   });
 }
 
+// Calls body<W>(at) on whole vectors of [begin, end), and body<1>(at) on what is left.
+template <int W, class Body>
+OPTANT_INLINE void in_vectors(std::size_t at, std::size_t end, Body body) {
+  for (; at + W <= end; at += W) body.template operator()<W>(at);
+  for (; at < end; ++at) body.template operator()<1>(at);
+}
+
+// N numbers of any type, as doubles.
+template <int N, class T>
+OPTANT_INLINE simd::Doubles<N> widened(const T* from) {
+  return simd::from_lanes<simd::Doubles<N>>([from](int lane) OPTANT_KERNEL { return static_cast<double>(from[lane]); });
+}
+
 // A few vectors of a run, worked on together so that their additions overlap.
 template <class Lanes, int Count, std::size_t Width>
 struct Bundle {

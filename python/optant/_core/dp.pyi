@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Choices: TypeAlias = NDArray[np.int32]
+# Values, choices, the error bound, the gain, and whether the iteration was abandoned.
+_Answer: TypeAlias = tuple[_Floats, _Choices, float, float, bool]
 _IndexPair: TypeAlias = tuple[ArrayLike, ArrayLike]
 
 class Factor:
@@ -18,6 +20,8 @@ class Factor:
     def rows(self) -> int: ...
     @property
     def mean_length(self) -> float: ...
+    @property
+    def longest_row(self) -> int: ...
     def row_lengths(self) -> NDArray[np.int64]: ...
     def scattered(self, kept: ArrayLike, /) -> Factor: ...
     def entries(self) -> tuple[_Choices, _Floats]: ...
@@ -36,18 +40,29 @@ class Model:
     def trace(self, labels: ArrayLike, threads: int, /) -> tuple[_Floats, _Choices]: ...
     def step(self, choices: ArrayLike, rewards: ArrayLike, values: ArrayLike, threads: int, /) -> _Floats: ...
     def relative_rounding(self) -> float: ...
+    def induct(
+        self,
+        final: ArrayLike,
+        ended: ArrayLike,
+        places: ArrayLike,
+        horizon: int,
+        threads: int,
+        progress: Callable[[float], None] | None,
+        /,
+    ) -> tuple[_Floats, _Choices, float]: ...
     def optimize(
         self,
         held: ArrayLike,
         can_end: bool,
         tolerance: float,
+        budget: float,
         threads: int,
         progress: Callable[[float], None] | None,
         /,
-    ) -> tuple[_Floats, _Choices, float]: ...
+    ) -> _Answer: ...
     def evaluate(
-        self, choices: ArrayLike, rewards: ArrayLike, can_end: bool, tolerance: float, threads: int, /
-    ) -> tuple[_Floats, _Choices, float]: ...
+        self, choices: ArrayLike, rewards: ArrayLike, can_end: bool, tolerance: float, budget: float, threads: int, /
+    ) -> _Answer: ...
 
 def flatten(
     groups: Sequence[tuple[Factor, _IndexPair, ArrayLike]], kept: ArrayLike, threads: int, /

@@ -6,6 +6,7 @@ import numpy as np
 
 from optant.dp.diagnosis import check_leaving, fault_labels, mean_at_start, raise_fault
 from optant.dp.gridded import Gridded
+from optant.dp.mesh import flat_places
 from optant.dp.stage import Exit, Stage
 from optant.model.dynamics import following
 from optant.support.progress import Report, part_of
@@ -14,13 +15,19 @@ from optant.support.types import Array, Floats
 
 def solve_backward(gridded: Gridded, horizon: int, progress: Report) -> tuple[Floats, Array, float]:
     problem, threads = gridded.problem, gridded.threads
-    gridded.stage(horizon - 1, part_of(progress, 0, 1 / (horizon + 1)))
+    stage = gridded.stage(horizon - 1, part_of(progress, 0, 1 / (horizon + 1)))
     layout, states = gridded.layout, math.prod(gridded.shape)
-    all_values = np.empty((horizon + 1, *gridded.shape))
-    all_choices = np.empty((horizon, *gridded.shape), np.int32)
-
     values = layout.flatten(gridded.final(horizon))
     labels = fault_labels(~np.isfinite(values), horizon)
+    if gridded.stationary and labels is None and stage.faulty is None and not stage.leaving:
+        # With nothing to trace from step to step, the whole loop is native.
+        ended = np.flatnonzero(False if stage.ended is None else stage.ended)
+        places = layout.flatten(flat_places(gridded.shape))
+        rows, chosen, bound = stage.model.induct(values, ended, places, horizon, threads, progress)
+        return rows.reshape(-1, *gridded.shape), chosen.reshape(-1, *gridded.shape), bound
+
+    all_values = np.empty((horizon + 1, *gridded.shape))
+    all_choices = np.empty((horizon, *gridded.shape), np.int32)
     leaves: dict[Exit, Floats] = {}
     steps = np.zeros(states)
     bound = size = 0.0

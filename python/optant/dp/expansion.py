@@ -1,8 +1,9 @@
 """Evaluating a step's quantities over a mesh and over every outcome of the noise behind them."""
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,7 +22,7 @@ from optant.support.types import Array, Floats
 T = TypeVar("T")
 
 # Rows per call of a user's function. Few stay in cache; many hide Python's overhead and let threads share the GIL.
-_LEAST_ROWS = 2**15
+_LEAST_ROWS = 2**16
 _MOST_ROWS = 2**18
 # From this many outcomes a point, picking out the feasible points costs less than evaluating the others.
 _COSTLY_CELLS = 8
@@ -31,6 +32,7 @@ _COSTLY_CELLS = 8
 class Work:
     """Where to evaluate.
 
+    The mesh may hold derived quantities, which are then not evaluated again.
     `wanted` marks the points whose results matter, None being all, and `lasting` says that it holds at every step.
     """
 
@@ -40,6 +42,24 @@ class Work:
     lasting: bool = True
     threads: int = 1
     progress: Report | None = None
+
+
+def with_derived(mesh: Mesh, dynamics: Dynamics, names: Container[str]) -> Mesh:
+    """The mesh and, of these quantities, the small ones that name no noise and no `t`. Pieces and plans share them."""
+    arrays = dict(mesh.arrays)
+    for name, formula in dynamics.step.items():
+        if not (name in names and isinstance(formula, Formula)):
+            continue
+        if not all(source in arrays or source in dynamics.constants for source in formula.inputs):
+            continue
+        shape = Mesh(arrays, mesh.ndim).shape_of(formula.row_inputs)
+        if math.prod(shape) <= _LEAST_ROWS:
+            rows = {source: frozen(as_rows(arrays[source], shape)) for source in formula.row_inputs}
+            # A function that cannot take infeasible pairs is left to the plans, which can keep them from it.
+            with np.errstate(all="ignore"), contextlib.suppress(IndexError):
+                answer = formula.rows(dynamics.constants | rows, math.prod(shape))
+                arrays[name] = answer.reshape((*shape, *answer.shape[1:]))
+    return Mesh(arrays, mesh.ndim)
 
 
 class _Outcomes(NamedTuple):
@@ -73,7 +93,9 @@ class Expansion:
 
     def measure(self, work: Work) -> None:
         """Settle the number of cells, from the mesh's corners and before anything large is built."""
-        if not self.noise:
+        widths = [width for width in map(self._width, self.noise) if width]
+        if len(widths) == len(self.noise):
+            self.cells = math.prod(widths)
             return
         work = self._narrowed(work)
         corners = [slice(None, None, max(size - 1, 1)) for size in work.mesh.shape_of(self.sources)]
@@ -93,7 +115,7 @@ class Expansion:
         def on_piece(piece: tuple[int, Sequence[slice]]) -> T:
             return self._on_piece(work, piece[1], lambda evaluation: reduce(evaluation, piece[0]))
 
-        results = map_in_order(on_piece, pieces(shape, most), work.threads if rows > 64 * _LEAST_ROWS else 1)
+        results = map_in_order(on_piece, pieces(shape, most), work.threads if rows > 32 * _LEAST_ROWS else 1)
         for done, result in enumerate(results):
             if work.progress:
                 work.progress(min(done * most / math.prod(shape), 1))
@@ -112,10 +134,17 @@ class Expansion:
             self._latest[name] = (count, context), outcomes
         return outcomes
 
+    def _width(self, name: str) -> int | None:
+        """A noise's number of outcomes, if no function decides it."""
+        quantity = self.steps[name]
+        if isinstance(quantity, Fixed):
+            return int(self.outcomes(name, None, lambda: ((), quantity.law)).values.shape[1])
+        return quantity.markov.most_successors if isinstance(quantity, MarkovMove) else None
+
     def _on_piece(
         self, work: Work, slices: Sequence[slice], reduce: Callable[["Evaluation"], T], sizing: bool = False
     ) -> T:
-        whole = work.mesh.only(self.sources)
+        whole = work.mesh.only([*self.sources, *self.steps])
         mesh = whole.piece(slices)
 
         def on_wanted_points(wanted: Array) -> T:
@@ -168,7 +197,7 @@ class Evaluation:
         for name, quantity in plan.steps.items():
             if not isinstance(quantity, Formula):
                 self._branch(name, self._outcomes(name, quantity))
-            elif name in needed:
+            elif name in needed and name not in self.values:
                 self.values[name] = self.of(quantity)
 
     def of(self, formula: Formula) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from optant._core.dp import flatten
 from optant.dp.cells import NoisePoints
 from optant.dp.diagnosis import unknown_states
-from optant.dp.gridded import Gridded
+from optant.dp.gridded import LEAVING_LIMIT, Gridded
 from optant.dp.limits import check_matrix, check_solvable
 from optant.dp.mdp import MDP
 from optant.dp.mesh import as_rows
@@ -28,7 +28,14 @@ def to_mdp(problem: Problem, noise_points: int | Mapping[str, int] | None) -> MD
         raise ValueError("a function names `t`, but an MDP is the same at every step: put the time in the state")
     check_solvable(problem)
     check_matrix(problem, 0)
-    return flattened(Gridded(problem, NoisePoints(noise_points, problem.noise), thread_count(-1)))
+    gridded = Gridded(problem, NoisePoints(noise_points, problem.noise), thread_count(-1))
+    mdp = flattened(gridded)
+    if any(chances.max() > LEAVING_LIMIT for chances in gridded.stage(0).leaving.values()):
+        from optant.dp.solver import solve
+
+        # An MDP cannot tell that its states were clamped, so the optimal policy's exits are checked here.
+        solve(problem, noise_points=noise_points)
+    return mdp
 
 
 def flattened(gridded: Gridded) -> MDP:

@@ -10,7 +10,7 @@ import numpy as np
 
 from optant._core.dp import Factor
 from optant.dp.cells import NoisePoints, cells_of
-from optant.dp.expansion import Expansion, Work
+from optant.dp.expansion import Expansion, Work, with_derived
 from optant.dp.layout import Layout
 from optant.dp.limits import check_expectations, check_memory
 from optant.dp.mesh import Mesh, grid_axes, grid_mesh, grid_shape
@@ -50,6 +50,7 @@ class Gridded:
         rows = [self._points_of(group.plan) for group in parts.groups]
         self._table_bytes = 8 * sum(self._points_of(term.plan) for term in (*parts.terms, parts.feasible) if term)
         check_memory(problem, self._table_bytes + 20 * sum(rows), max(rows))
+        self.mesh = with_derived(self.mesh, problem.dynamics, {name for plan in plans for name in plan.steps})
         work = self._work(0)
         for plan in plans:
             plan.measure(work)
@@ -57,10 +58,16 @@ class Gridded:
         self._table_bytes += sum(count * (8 + 24 * largest_row(g)) for count, g in zip(rows, parts.groups, strict=True))
         check_memory(problem, self._table_bytes)
 
-    def stage(self, t: int, progress: Report | None = None) -> Stage:
+    @property
+    def stationary(self) -> bool:
+        """Whether one stage serves every step."""
         parts = self.parts
         every = [*parts.groups, *parts.terms, parts.feasible, parts.done, parts.final if parts.done else None]
-        if self._stage and all(part.plan.reusable for part in every if part):
+        return all(part.plan.reusable for part in every if part)
+
+    def stage(self, t: int, progress: Report | None = None) -> Stage:
+        parts = self.parts
+        if self._stage and self.stationary:
             return self._stage
         work = dataclasses.replace(self._work(t), progress=progress)
         transitions = [self._table(group.plan, group.tabulate, work) for group in parts.groups]
@@ -105,7 +112,7 @@ class Gridded:
             if np.isnan(positions).any() or outside > LEAVING_LIMIT:
                 raise ValueError(f"{initial.label} can take values that are not on the grid of {space}")
             sizes = [len(space.grid)] * positions.shape[-1]
-            columns, weights = Factor(sizes, list(np.moveaxis(positions, -1, 0)), odds).entries()
+            columns, weights = Factor(sizes, list(positions.transpose(2, 0, 1)), odds).entries()
             for _ in range(copies):
                 places = np.add.outer(places * math.prod(sizes), columns).ravel()
                 chances = np.outer(chances, weights).ravel()

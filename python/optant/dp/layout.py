@@ -98,7 +98,7 @@ class Layout:
         """Each factor, its row by state and by decision, and its columns' places, with the states in C order."""
         states = range(len(self.order))
         groups = []
-        for children, table in sorted(zip(self._children, transitions, strict=True), key=lambda group: group[0][:1]):
+        for children, table in sorted(zip(self._children, transitions, strict=True), key=lambda group: [*group[0]]):
             strides = self._strides(axis for axis, size in enumerate(table.shape) if size > 1)
             rows = self._offsets(states, strides), self._offsets(self._decisions, strides)
             groups.append((table.factor, rows, self._offsets(children, self._strides(states))))

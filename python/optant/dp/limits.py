@@ -53,6 +53,11 @@ def matrix_bytes(problem: Problem, entries: int) -> int:
     return 24 * entries + 64 * math.prod(grid_shape({**problem.state, **problem.decision}))
 
 
+def matrix_is_handy(problem: Problem, entries: int) -> bool:
+    """Whether a matrix may be built only to save time."""
+    return matrix_bytes(problem, entries) <= physical_memory() / 4
+
+
 def check_matrix(problem: Problem, entries: int) -> None:
     needed, available = matrix_bytes(problem, entries), physical_memory()
     if needed > available:

@@ -1,5 +1,6 @@
 """Named values that broadcast against each other, so that a function runs only over the axes that it names."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -64,7 +65,12 @@ def grid_mesh(spaces: Mapping[str, Space]) -> Mesh:
 
 
 def joint_shape(shapes: Iterable[Shape], ndim: int) -> Shape:
-    return tuple(map(max, zip(*shapes, (1,) * ndim, strict=True)))
+    return _joint_shape((1,) * ndim, *shapes)
+
+
+@functools.lru_cache(1024)
+def _joint_shape(*shapes: Shape) -> Shape:
+    return tuple(map(max, zip(*shapes, strict=True)))
 
 
 def as_rows(array: Array, shape: Shape) -> Array:

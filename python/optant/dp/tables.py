@@ -101,7 +101,7 @@ class Group:
             if (beyond := space.off_grid(value)) is not None:
                 leaving[name] = np.fmax(evaluation.expected(np.asarray(beyond.any(axis=own)), chances), 0)
             table = evaluation.table(position)
-            positions += list(np.moveaxis(table.reshape(*table.shape[:2], -1), -1, 0))
+            positions += list(table.reshape(*table.shape[:2], -1).transpose(2, 0, 1))
         # A problem with no state has one state all the same.
         positions = positions or [evaluation.table(np.zeros_like(chances))]
         factor = Factor(grid_shape(self.spaces) or [1], positions, evaluation.chance_table(chances))

@@ -50,6 +50,10 @@ class Markov:
             raise ValueError(f"the Markov matrix's labels, {labels}, are not the values of {space}")
         return self
 
+    @property
+    def most_successors(self) -> int:
+        return int(self._packed_rows[0].shape[1])
+
     def successors(self, positions: Floats) -> tuple[Array, Floats]:
         """The grid points that can follow each position, and their chances, along a new last axis."""
         points, chances = self._packed_rows

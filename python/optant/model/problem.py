@@ -110,7 +110,8 @@ class Problem:
         """The problem on its grid as a sparse tabular model, which has the same optimal values.
 
         States and decisions are numbered in C order of their grids, and `noise_points` is as in `solve`. A next state
-        is shared between the grid points around it, and one beyond the grid is clamped to its edge.
+        is shared between the grid points around it, and one beyond the grid is clamped to its edge. As in `solve`, it
+        is an error if the optimal policy relies on that.
         """
         from optant.dp.flattening import to_mdp
 
