@@ -8,6 +8,7 @@ import optant as op
 from optant.dp.chains import followed
 from optant.dp.mdp import MDP
 from optant.dp.stationary import expected_visits, stationary
+from optant.problems.storage import Storage
 
 each_method = pytest.mark.parametrize("method", [None, "value_iteration", "modified_policy_iteration"])
 NO = -np.inf
@@ -233,6 +234,13 @@ def test_zheng_and_federgruen(mean, low, high, cost):
     assert solution.gain == pytest.approx(cost, abs=2e-6)
     stock = np.arange(-100, 151)
     assert (solution.decisions == np.where(stock <= low, high, np.maximum(stock, 0)))[stock <= high].all()
+
+
+def test_production_with_storage_costs_about_65_a_day():
+    storage = Storage(discount=1, demand_points=18, storage_points=11)
+    gain = op.solve(storage).gain
+    assert gain == pytest.approx(op.solve(storage, noise_points=1000).gain, rel=0.02)
+    assert gain == pytest.approx(65, abs=1)
 
 
 def inventory(mean):

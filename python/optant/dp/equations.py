@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csgraph, csr_array, diags_array
+from scipy.sparse import csgraph, diags_array
 from scipy.sparse.linalg import bicgstab, lgmres, splu
 
-from optant.dp.graphs import graph
-from optant.dp.pairs import EPSILON, Pairs
+from optant.dp.pairs import EPSILON, Pairs, graph
 from optant.support.types import Array, Floats
 
 # A policy met on the way may take 1e100 steps to get anywhere. A slight discount keeps its equations solvable, and
@@ -35,12 +34,12 @@ class Equations:
         # Summing what leaves a state stays accurate where 1 - P[s, s] would not.
         outflow = np.bincount(rows, chances, size) + chain.ending
         self._scale = np.where(outflow > 0, outflow, 1)
-        self._exact = diags_array(outflow) - csr_array((chances, (rows, columns)), shape=(size, size))
+        self._exact = diags_array(outflow) - graph(rows, columns, size, chances)
         leak = diags_array(LEAK * self._scale)
         if anchors is not None:
             states = np.arange(size)
             free = diags_array((anchors != states).astype(float))
-            self._exact = self._exact @ free + csr_array((np.ones(size), (states, anchors)), shape=(size, size))
+            self._exact = self._exact @ free + graph(states, anchors, size)
             leak = leak @ free
         self._matrix = (diags_array(1 / self._scale) @ (self._exact + leak)).tocsr()
         self._factors: Any = None

@@ -3,48 +3,44 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csgraph, csr_array
+from scipy.sparse import csgraph, vstack
 
-from optant.dp.pairs import Pairs
+from optant.dp.pairs import Pairs, graph
 from optant.support.types import Array, Floats
 
 LONGEST_EDGE = 1e200
 
 
-def graph(tails: Array, heads: Array, size: int, lengths: Floats | None = None) -> Any:
-    ends = tails.astype(np.int32), heads.astype(np.int32)
-    return csr_array((np.ones(len(tails)) if lengths is None else lengths, ends), shape=(size, size))
-
-
-def _reached(tails: Array, heads: Array, sources: Array) -> Array:
+def _reached(edges: Any, sources: Array) -> Array:
     root, starts = len(sources), np.flatnonzero(sources)
     if not len(starts):
         return sources.copy()
-    edges = graph(np.append(tails, np.full(len(starts), root)), np.append(heads, starts), root + 1)
+    rooted = vstack([edges.tocsr(), graph(0 * starts, starts, (1, root))], format="csr")
+    rooted.resize(root + 1, root + 1)
     reached = np.zeros(root + 1, bool)
-    reached[csgraph.breadth_first_order(edges, root, return_predecessors=False)] = True
+    reached[csgraph.breadth_first_order(rooted, root, return_predecessors=False)] = True
     return reached[:root]
 
 
-def _edges(pairs: Pairs, kept: Array | None) -> tuple[Array, Array]:
-    entries = slice(None) if kept is None else kept[pairs.entry_pair]
-    return pairs.entry_owner[entries], pairs.moves.indices[entries]
+def _edges(pairs: Pairs, kept: Array | None) -> Any:
+    """From each state to the successors of its pairs."""
+    rows = np.arange(len(pairs.owner)) if kept is None else np.flatnonzero(kept)
+    return graph(pairs.owner[rows], rows, (pairs.n_states, len(pairs.owner))) @ pairs.moves
 
 
 def can_reach(pairs: Pairs, targets: Array, kept: Array | None = None) -> Array:
     """The states from which the pairs `kept` may lead to a target."""
-    origins, successors = _edges(pairs, kept)
-    return _reached(successors, origins, targets)
+    return _reached(_edges(pairs, kept).T, targets) if targets.any() else targets.copy()
 
 
 def reachable(pairs: Pairs, sources: Array) -> Array:
-    return _reached(*_edges(pairs, None), sources)
+    return _reached(_edges(pairs, None), sources)
 
 
 def _strong_components(pairs: Pairs, kept: Array | None) -> tuple[Array, Array]:
     """A label per state, and which pairs may leave their state's component."""
-    labels = csgraph.connected_components(graph(*_edges(pairs, kept), pairs.n_states), connection="strong")[1]
-    return labels, (pairs.row_sums(labels[pairs.moves.indices] != labels[pairs.entry_owner]) > 0) | (pairs.ending > 0)
+    labels = csgraph.connected_components(_edges(pairs, kept), connection="strong")[1]
+    return labels, pairs.row_sums(labels[pairs.moves.indices] != labels[pairs.entry_owner]) | (pairs.ending > 0)
 
 
 def _renumber(labels: Array, members: Array) -> Array:
@@ -62,13 +58,13 @@ def closed_classes(chain: Pairs) -> Array:
 def _without_dead_ends(pairs: Pairs, kept: Array, safe: Array) -> Array:
     """Drop the pairs that may move to a state that is not safe and has no way on, until there are none."""
     away = pairs.moves.indices != pairs.entry_owner
-    moving = kept & (pairs.row_sums(away) > 0)
+    moving = kept & pairs.row_sums(away)
     staying, ways = kept & ~moving, np.bincount(pairs.owner[moving], minlength=pairs.n_states) + safe
     # A state falls with any successor that all its ways share. One search takes a whole corridor of such states.
     entries = away & moving[pairs.entry_pair]
     shared = graph(pairs.entry_owner[entries], pairs.moves.indices[entries], pairs.n_states).tocoo()
     forced = shared.data == ways[shared.row]
-    dead = _reached(shared.col[forced], shared.row[forced], ways == 0)
+    dead = _reached(graph(shared.col[forced], shared.row[forced], pairs.n_states), ways == 0)
     fallen, starts, arrivals = np.flatnonzero(dead), pairs.inward.indptr, pairs.inward.indices
     while len(fallen):
         counts = starts[fallen + 1] - starts[fallen]
@@ -127,7 +123,7 @@ def approach(pairs: Pairs, targets: Array, costs: Floats | None = None) -> Array
     sources = np.append(np.flatnonzero(targets), end)
     distance, before, _ = csgraph.dijkstra(edges, indices=sources, min_only=True, return_predecessors=True)
     # Any pair that may come closer will do. The best on average keeps the policy from drifting away.
-    closer = (pairs.row_sums(distance[pairs.moves.indices] < distance[pairs.entry_owner]) > 0) | (pairs.ending > 0)
+    closer = pairs.row_sums(distance[pairs.moves.indices] < distance[pairs.entry_owner]) | (pairs.ending > 0)
     closer |= before[pairs.owner] == states + np.arange(count)
     ahead = np.minimum(costs, LONGEST_EDGE) + pairs.moves @ distance[:states]
     chosen = pairs.best(np.where(closer, -ahead, -np.inf))

@@ -63,11 +63,11 @@ class Pairs:
     @cached_property
     def entry_pair(self) -> Array:
         """The pair of each stored chance."""
-        return np.repeat(np.arange(len(self.owner)), np.diff(self.moves.indptr))
+        return np.repeat(np.arange(len(self.owner), dtype=np.int32), np.diff(self.moves.indptr))
 
     @cached_property
     def entry_owner(self) -> Array:
-        return np.repeat(self.owner, np.diff(self.moves.indptr))
+        return np.repeat(self.owner.astype(np.int32), np.diff(self.moves.indptr))
 
     @cached_property
     def inward(self) -> Any:
@@ -79,8 +79,11 @@ class Pairs:
         """The first pair of each state that has one."""
         return np.flatnonzero(np.diff(self.owner, prepend=-1))
 
-    def row_sums(self, entries: Array) -> Floats:
-        return np.bincount(self.entry_pair, entries, len(self.owner)).astype(float, copy=False)
+    def row_sums(self, entries: Array) -> Array:
+        """For each pair, the sum of numbers given one per stored chance; for a mask, whether any is set."""
+        sums, filled = np.zeros(len(self.owner), entries.dtype), np.diff(self.moves.indptr) > 0
+        sums[filled] = np.add.reduceat(entries, self.moves.indptr[:-1][filled], dtype=entries.dtype)
+        return sums
 
     def owners(self, mask: Array) -> Array:
         """Which states have a pair in the mask."""
@@ -98,13 +101,15 @@ class Pairs:
 
         A state labelled -1 loses its pairs, and reaching it ends the episode and pays its `worth`.
         """
+        if kept.all() and np.array_equal(labels, np.arange(self.n_states)):
+            return replace(self, origin=np.arange(len(kept)))
         rows = np.flatnonzero(kept & (labels[self.owner] >= 0))
         rows = rows[np.argsort(labels[self.owner[rows]], kind="stable")]
         old, inner = self.take(rows), np.flatnonzero(labels >= 0)
         size = int(labels.max(initial=-1)) + 1
         names = np.empty(size, int)
         names[labels[inner]] = self.names[inner]
-        moves = old.moves @ csr_array((np.ones(len(inner)), (inner, labels[inner])), shape=(len(labels), size))
+        moves = old.moves @ graph(inner, labels[inner], (len(labels), size))
         rewards, doubt, precision = old.rewards, old.doubt, self.precision + row_precision(old.moves)
         if worth is not None:
             paid = np.where(labels < 0, worth, 0)
@@ -130,10 +135,20 @@ class Pairs:
 
         Differences are taken first, so that rounding grows with the steps between values and not with their size.
         """
-        steps = (values[self.moves.indices] - values[self.entry_owner]) * self.moves.data
+        steps = values[self.moves.indices]
+        steps -= values[self.entry_owner]
+        steps *= self.moves.data
         lost = self.ending * values[self.owner]
-        size = np.abs(self.rewards) + self.row_sums(np.abs(steps)) + np.abs(lost)
-        return self.rewards + self.row_sums(steps) - lost, self.doubt + self.precision * size
+        advantages = self.rewards + self.row_sums(steps) - lost
+        size = np.abs(self.rewards) + self.row_sums(np.abs(steps, out=steps)) + np.abs(lost)
+        return advantages, self.doubt + self.precision * size
+
+
+def graph(tails: Array, heads: Array, shape: int | tuple[int, int], lengths: Floats | None = None) -> Any:
+    """A CSR matrix of edges. The lengths, 1 by default, add up over repeats."""
+    ends = tails.astype(np.int32, copy=False), heads.astype(np.int32, copy=False)
+    shape = shape if isinstance(shape, tuple) else (shape, shape)
+    return csr_array((np.ones(len(tails)) if lengths is None else lengths, ends), shape=shape)
 
 
 def row_precision(moves: Any) -> float:
