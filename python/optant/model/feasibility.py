@@ -19,7 +19,7 @@ from optant.support.types import Array, Floats
 MAX_LISTED = 4096
 # Other decisions are searched from this many anchors, and then from ever more.
 _ANCHORS = (16, 256, 4096)
-_HALVINGS = 40
+_HALVINGS = 36
 _CELLS_AT_ONCE = 2**20
 
 
@@ -42,6 +42,7 @@ class Feasibility:
         self._components = [space for space in spaces.values() for _ in range(math.prod(space.shape))]
         sizes = tuple(0 if space.continuous else space.size or 0 for space in self._components)
         self.shape = sizes if 0 < math.prod(sizes) <= MAX_LISTED else None
+        self._anchors: dict[int, Floats] = {}
 
     def allowed(self, values: Values, decisions: Mapping[str, Array], rows: int) -> Array:
         dynamics = self._dynamics
@@ -86,17 +87,23 @@ class Feasibility:
     def _searched(self, values: Values, rows: Array, wanted: Floats) -> Floats:
         inside, waiting = np.empty_like(wanted), np.arange(len(rows))
         for count in _ANCHORS:
-            anchors = self._anchors(count)
+            if count not in self._anchors:
+                self._anchors[count] = self._scattered(count)
+            anchors = self._anchors[count]
             allowed = self._among(values, rows[waiting], self._decisions(anchors))
             inside[waiting] = self._closest(anchors, allowed, wanted[waiting])
             if not (waiting := waiting[~allowed.any(axis=1)]).size:
                 break
         self._check_some(values, rows[waiting], f"none of {_ANCHORS[-1]:,} decisions tried is feasible")
-        picked, outside = self._picked(values, rows), wanted
-        for _ in range(_HALVINGS):
-            middle = (inside + outside) / 2
-            allowed = self.allowed(picked, self._decisions(middle), len(rows))[:, None]
-            inside, outside = np.where(allowed, middle, inside), np.where(allowed, outside, middle)
+        # With few rows a call costs more than its work, so each tries many points along the line.
+        tries = min(max(2048 // len(rows), 1), 63)
+        picked, outside, each = self._picked(values, rows, tries), wanted, np.arange(len(rows))
+        for _ in range(math.ceil(_HALVINGS / math.log2(tries + 1))):
+            line = inside[:, None] + (outside - inside)[:, None] * (np.arange(tries + 2) / (tries + 1))[:, None]
+            tried = self._decisions(line[:, 1:-1].reshape(len(rows) * tries, -1))
+            allowed = self.allowed(picked, tried, len(rows) * tries).reshape(len(rows), tries)
+            last = np.where(allowed.all(axis=1), tries, allowed.argmin(axis=1))
+            inside, outside = line[each, last], line[each, last + 1]
         return inside
 
     def _among(self, values: Values, rows: Array, candidates: Mapping[str, Array]) -> Array:
@@ -124,10 +131,10 @@ class Feasibility:
 
     def _check_some(self, values: Values, stuck: Array, trouble: str) -> None:
         if stuck.size:
-            state = describe_row(values, self._state, stuck[0])
+            state = describe_row(values, [name for name in self._state if name in values], stuck[0])
             raise ValueError(f"{trouble} at t={step_of(values, stuck[0])}{state and ', '}{state}")
 
-    def _anchors(self, count: int) -> Floats:
+    def _scattered(self, count: int) -> Floats:
         """The lowest, the highest and the zero decision, and points scattered between, many of them close to those."""
         low, high = np.array([_range(space) for space in self._components]).T
         bases = np.nan_to_num([low, high, np.zeros_like(low).clip(low, high)], posinf=0, neginf=0)

@@ -1,0 +1,210 @@
+"""The policy that REINFORCE and actor-critic learn."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from optant.dp.states import alone, as_batch
+from optant.model.feasibility import Feasibility
+from optant.model.functions import frozen
+from optant.model.policies import Actor, Policy, single
+from optant.model.problem import Problem
+from optant.model.quantities import Values, describe_row
+from optant.model.spaces import Choice, Integer, Space
+from optant.rl.bases import Basis, Features, LinearBasis, RadialBasis
+from optant.rl.odds import Drawn, Layout, Odds
+from optant.rl.task import Batch, Task, rows_of
+from optant.support.checks import on_offer, whole_number
+from optant.support.types import Array, Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+# Every decision that a log shows at a state has a support near 1, and any other near 0.
+_LEAST_SUPPORT = 0.1
+# By default: the most states that get a feature each, the features for more, and the centres along a Real and along t.
+_TABLE, _FEATURES, _POINTS, _STEPS = 512, 200, 9, 5
+_CELLS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GradientPolicy(Policy):
+    """pi(a | s) is proportional to exp(w_a . phi(s)) over the feasible points of the decision grid.
+
+    A `Real` without a grid is Gaussian instead, with its mean and log spread linear in phi(s). It is clipped to its
+    range, and an infeasible draw becomes the nearest feasible decision.
+
+    Attributes:
+        weights: A row per grid point, per mean and per log spread; a column per feature.
+        stochastic: Whether it draws its decisions, or takes the likeliest. Change it with `replace`.
+        support: For a policy learned from a log: weights that tell which decisions the log shows at a state. No other
+            is taken.
+    """
+
+    task: Task
+    features: Features
+    weights: Floats
+    stochastic: bool = True
+    support: Floats | None = None
+    history: Floats | None = None
+    seed: int | None = None
+    reattaches = "problem"
+
+    def act(self, **values: Any) -> Any:
+        """The decision for a state, or for arrays of states. Give `t` with a horizon, and `rng` to fix a draw."""
+        generator = np.random.default_rng(values.pop("rng", None))
+        state, shape, t = self._read(values)
+        decisions = self.decide(state, math.prod(shape), t, generator)
+        return alone({name: d.reshape(*shape, *d.shape[1:]) if shape else single(d) for name, d in decisions.items()})
+
+    def probabilities(self, **values: Any) -> Floats:
+        """The softmax's chance of each point of the decision grid, along a last axis."""
+        if self.layout.free:
+            raise ValueError(f"{next(iter(self.layout.free))!r} has no grid, so its values have no probabilities")
+        state, shape, t = self._read(values)
+        return self.odds(state, math.prod(shape), t)[1].chances.T.reshape(*shape, -1)
+
+    @property
+    def curve(self) -> "pd.DataFrame":
+        """A row per iteration: the `episodes` used so far, and the `mean` total before its update, with `stderr`."""
+        import pandas as pd
+
+        rows = np.zeros((0, 3)) if self.history is None else self.history
+        return pd.DataFrame(rows, columns=["episodes", "mean", "stderr"]).astype({"episodes": int})
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The learning curve, with a band of two standard errors."""
+        from optant.support.figures import axes_or_new
+
+        curve, ax = self.curve, axes_or_new(ax)
+        (line,) = ax.plot(curve.index, curve["mean"])
+        edges = curve["mean"] - 2 * curve["stderr"], curve["mean"] + 2 * curve["stderr"]
+        ax.fill_between(curve.index, *edges, color=line.get_color(), alpha=0.2, linewidth=0)
+        ax.set(xlabel="iteration", ylabel=f"mean total {'reward' if self.task.maximize else 'cost'}")
+        return ax
+
+    def decide(self, state: Batch, rows: int, t: int, generator: np.random.Generator | None) -> dict[str, Array]:
+        size, parts = max(_CELLS_AT_ONCE // sum(self.weights.shape), 1), []
+        for at in range(0, max(rows, 1), size):
+            some = rows_of(state, slice(at, at + size))
+            odds = self.odds(some, min(size, rows - at), t)[1]
+            drawn = odds.draw(generator) if self.stochastic and generator is not None else odds.likeliest()
+            parts.append(self.carried_out(some, t, drawn))
+        return {name: np.concatenate([part[name] for part in parts]) for name in self.task.decision}
+
+    def odds(self, state: Batch, rows: int, t: int) -> tuple[Floats, Odds]:
+        """The features (rows, size), and the distributions that they give."""
+        if self.task.horizon is not None and t >= self.task.horizon:
+            raise ValueError(f"this policy was learned for {self.task.horizon} steps, so it has no decision at t={t}")
+        features = self.features_at(state, np.full(rows, t))
+        allowed = self.allowed(state, features, t)
+        if allowed is not None and (stuck := np.flatnonzero(~allowed.any(axis=0))).size:
+            kind = "is feasible" if self.support is None else "that is feasible is shown by the log"
+            raise ValueError(f"no decision {kind} at t={t}, {describe_row(state, state, stuck[0])}")
+        return features, Odds(self.layout, self.weights @ features.T, allowed)
+
+    def features_at(self, state: Batch, t: Array) -> Floats:
+        return self.features({**state, "t": t if self.task.horizon else np.zeros_like(t)})
+
+    def allowed(self, state: Batch, features: Floats, t: int | Array) -> Array | None:
+        """Booleans (grid points, rows); None if all may be drawn."""
+        allowed = None if self.support is None else self.support @ features.T > _LEAST_SUPPORT
+        if not self.task.constrained or self.layout.free:
+            return allowed
+        feasible = np.ascontiguousarray(self.task.allowed(state, len(features), t).T)
+        return feasible if allowed is None else feasible & allowed
+
+    def carried_out(self, state: Batch, t: int, drawn: Drawn) -> Mapping[str, Array]:
+        decisions = self.layout.decisions(drawn)
+        if not self.task.constrained or not self.layout.free:
+            return decisions
+        if (problem := self.task.problem) is None:
+            raise ValueError("this policy needs its problem, to know what is feasible: use load(path, problem=...)")
+        with np.errstate(all="ignore"):
+            values = problem.dynamics.constants_at(t) | frozen(dict(state))
+            return self._feasibility.nearest(values, decisions, len(drawn.choices))[0]
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        return Layout(self.task.decision)
+
+    @functools.cached_property
+    def _feasibility(self) -> Feasibility:
+        assert self.task.problem is not None
+        return Feasibility(self.task.problem)
+
+    def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> Actor:
+        offered = [name for name in offered if name not in constants]
+        for name in self.task.state:
+            if name not in offered:
+                raise ValueError(f"this policy was learned with the state {name!r}. {on_offer(name, offered)}")
+        return _GradientActor(self)
+
+    def saved_state(self) -> dict[str, Any]:
+        return self.settings
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GradientPolicy, tuple(self.settings.values())
+
+    def reattached(self, problem: Problem) -> Self:
+        return dataclasses.replace(self, task=self.task.reattached(problem))
+
+    def _read(self, values: dict[str, Any]) -> tuple[dict[str, Array], tuple[int, ...], int]:
+        if self.task.horizon is not None and "t" not in values:
+            raise ValueError("this policy was learned with a horizon, so it needs the step: t=0 is the first")
+        t = whole_number("t", values.pop("t", 0), low=0)
+        return *as_batch(self.task.state, values), t
+
+    def __repr__(self) -> str:
+        task = self.task
+        return f"GradientPolicy(state={list(task.state)}, decision={list(task.decision)}, stochastic={self.stochastic})"
+
+
+class _GradientActor(Actor):
+    def __init__(self, policy: GradientPolicy) -> None:
+        self._policy = policy
+        self._methods = {}
+        self.names = {*policy.task.state, *(["rng"] if policy.stochastic else [])}
+
+    def decide(self, values: Values, rows: int) -> Any:
+        state = {name: values[name] for name in self._policy.task.state}
+        return self._policy.decide(state, rows, values["t"], values.get("rng"))
+
+
+def untrained(task: Task, basis: Basis | None, seen: Batch | None, t: Array | None) -> GradientPolicy:
+    """Every feasible decision is equally likely. The states `seen`, at the steps `t`, lend a range where none is."""
+    if basis is not None and not isinstance(basis, Basis):
+        raise TypeError(f"basis must be a LinearBasis or a RadialBasis, not {basis!r}")
+    spaces = dict(task.state)
+    if task.horizon is not None or not spaces:
+        spaces["t"] = Integer(0, (task.horizon or 1) - 1)
+    features = (basis or _default_basis(spaces)).over(spaces, None if seen is None or t is None else {**seen, "t": t})
+    return GradientPolicy(task, features, np.zeros((Layout(task.decision).width, features.size)))
+
+
+def _default_basis(spaces: Mapping[str, Space]) -> Basis:
+    """A bump on every state if they are few, else as fine a grid of bumps as stays cheap, else a polynomial."""
+    groups = math.prod(space.size for space in spaces.values() if isinstance(space, Choice))
+    numeric = {name: space for name, space in spaces.items() if not isinstance(space, Choice)}
+
+    def points(most: int, steps: int) -> dict[str, int]:
+        whole = {name: space.size for name, space in numeric.items() if isinstance(space, Integer)}
+        return {name: min(whole.get(name, _POINTS), steps if name == "t" else most) for name in numeric}
+
+    def size(counts: dict[str, int]) -> float:
+        return groups * math.prod(float(counts[name] ** math.prod(s.shape)) for name, s in numeric.items())
+
+    axes = sum(math.prod(space.shape) for space in numeric.values())
+    if axes <= 8:
+        tables = [(points(_TABLE, steps), _TABLE) for steps in (_STEPS, 3)]
+        coarser = [(points(most, min(most, _STEPS)), _FEATURES) for most in range(_POINTS, 2, -1)]
+        for counts, limit in tables + coarser:
+            if size(counts) <= limit:
+                return RadialBasis(counts)
+    return LinearBasis(2 if groups * math.comb(axes + 2, 2) <= _FEATURES else 1)
