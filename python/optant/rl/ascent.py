@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,22 @@ from optant.support.types import Array, Floats
 
 # Each grid point's step is shrunk as if it had been tried this often more per feature, to no advantage.
 _DAMPING = 0.3
-# A preference changes by at most this much per standard deviation of advantage.
-_LONGEST = 30.0
 _MAX_CELLS = 10**8
+
+
+class Pace(NamedTuple):
+    """How far an update goes.
+
+    Attributes:
+        distance: The mean Kullback-Leibler divergence to move by.
+        temperature: The softmax's entropy is worth this many standard deviations of advantage. Without it, a decision
+            that only looks bad under an early policy is never tried again.
+        longest: The most that a preference changes per standard deviation of advantage.
+    """
+
+    distance: float
+    temperature: float = 0.0
+    longest: float = 30.0
 
 
 @dataclass(frozen=True)
@@ -67,23 +81,30 @@ def centred(amounts: Floats, t: Array, weights: Floats) -> Floats:
 
 def gradient(steps: Steps, odds: Odds, credits: Floats) -> Floats:
     """The sum of credit times the gradient of log pi(a | s), in the shape of the policy's weights."""
-    return np.asarray((odds.scores(steps.drawn) * credits) @ steps.features)
+    scores, spreads = odds.scores(steps.drawn), odds.layout.spreads
+    scores *= credits
+    slopes: Floats = scores @ steps.features
+    slopes[spreads] = 0
+    slopes[spreads, 0] = scores[spreads].sum(axis=1)
+    return slopes
 
 
-def natural_step(
-    steps: Steps, odds: Odds, weights: Floats, gains: Floats, distance: float, longest: float = _LONGEST
-) -> Floats:
-    """A change of the policy's weights that raises the weighted `gains`, and moves it by a mean KL of `distance`.
+def natural_step(steps: Steps, odds: Odds, current: Floats, weights: Floats, gains: Floats, pace: Pace) -> Floats:
+    """A change of the policy's `current` weights that raises the `gains` of the rows, which count by their `weights`.
 
-    Neither depends on the scale of the rewards, nor, but for damping, on that of the features.
+    It does not depend on the scale of the gains.
     """
     weights = weights / weights.sum()
     peak = np.abs(gains).max()
     scale = peak * math.sqrt(weights @ (gains / peak) ** 2) if peak else 0
     if not scale:
-        return np.zeros((odds.layout.width, steps.features.shape[1]))
-    direction = _preconditioned(steps, odds, weights, gradient(steps, odds, weights * gains / scale))
-    change = direction @ steps.features.T
+        return np.zeros_like(current)
+    slopes, distance = gradient(steps, odds, weights * gains / scale), pace.distance
+    direction = _preconditioned(steps, odds, weights, slopes)
+    # This is the natural gradient of the softmax's entropy.
+    direction[: odds.layout.choices] -= pace.temperature * current[: odds.layout.choices]
+    change = odds.layout.outputs(direction, steps.features)
+    longest = pace.longest / (1 + pace.longest * pace.temperature)
     length = min(longest, math.sqrt(distance / max(weights @ odds.curvature(change), 1e-300)))
     while (moved := weights @ odds.divergence(odds.moved(length * change))) > 1.5 * distance:
         length *= max(math.sqrt(distance / moved), 0.3)
@@ -100,23 +121,18 @@ def _preconditioned(steps: Steps, odds: Odds, weights: Floats, slopes: Floats) -
     whole = rooted.T @ rooted
     share = len(whole) * (weights @ weights)
     whole += np.diag(1e-3 * _positive(whole.diagonal()))
-    damping = _DAMPING * share * (whole + np.diag(_floor(whole.diagonal())))
+    # Features that the batch barely touches must not swing on a row or two.
+    damping = _DAMPING * share * (whole + min(whole.diagonal().mean(), 1 / len(whole)) * np.eye(len(whole)))
     direction = np.zeros_like(slopes)
     for choice in range(layout.choices if layout.choices > 1 else 0):
         took = rooted[choices == choice]
         direction[choice] = np.linalg.solve(took.T @ took + damping, slopes[choice])
-    for number, spreads in enumerate(odds.spreads):
-        scaled, output = rooted / spreads[:, None], layout.choices + number
-        block = scaled.T @ scaled + damping * (weights @ spreads**-2)
-        direction[output] = np.linalg.solve(block, slopes[output])
-        direction[output + layout.count] = np.linalg.solve(2 * (whole + damping), slopes[output + layout.count])
+    if layout.count:
+        means = slice(layout.choices, layout.spreads.start)
+        direction[means] = odds.spreads[:, :1] ** 2 * np.linalg.solve(whole + damping, slopes[means].T).T
+        direction[layout.spreads] = slopes[layout.spreads] / 2
     return direction
 
 
 def _positive(diagonal: Floats) -> Floats:
     return np.where(diagonal > 1e-200, diagonal, 1.0)
-
-
-def _floor(diagonal: Floats) -> Floats:
-    """Features that the batch barely touches must not swing on a row or two."""
-    return np.full(len(diagonal), np.median(diagonal[diagonal > 0]) * 0 + diagonal.mean())

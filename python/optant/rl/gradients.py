@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from optant.model.problem import Problem
 from optant.model.spaces import Real
+from optant.rl.ascent import Pace
 from optant.rl.bases import Basis
 from optant.rl.columns import read_variable, refuse
 from optant.rl.experience import Experience
@@ -21,6 +23,7 @@ from optant.support.types import Floats
 ITERATIONS = 100
 DISTANCE = 0.05
 TRACE = 0.5
+TEMPERATURE = 0.1
 
 
 def reinforce(
@@ -108,7 +111,8 @@ def _learn(
     iterations = whole_number("iterations", iterations, 1, 10**7)
     if episodes is not None and episodes < 2 * iterations:
         raise ValueError(f"{iterations:,} iterations need at least {2 * iterations:,} episodes, not {episodes:,}")
-    distances = positive_number("distance", distance) * (1 - np.arange(iterations) / iterations) ** 2
+    distance, shares = positive_number("distance", distance), (1 - np.arange(iterations) / iterations) ** 2
+    paces = [Pace(distance * share, TEMPERATURE * share**2) for share in shares.tolist()]
     steps, seed = None if steps is None else whole_number("steps", steps, 1, MAX_COUNT), resolve_seed(seed)
     found = resolve(source, episodes=episodes, **how)
 
@@ -117,8 +121,8 @@ def _learn(
             raise ValueError("probability= names a column of a log, but the source is a problem")
         check_bounded(found, found.problem is not None and found.problem.done is not None)
         trace = TRACE if critic and trace is None else trace
-        with np.errstate(all="ignore"):
-            return learn_by_simulation(found, basis, trace, distances, episodes, steps, seed)
+        with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+            return learn_by_simulation(found, basis, trace, paces, episodes, steps, seed)
 
     if steps is not None or trace:
         raise ValueError(f"{'trace' if trace else 'steps'}= is for simulating, but the source is a log")
@@ -129,8 +133,8 @@ def _learn(
             "reinforce can only reweight a log whose column 'probability' has the chance of each decision, as an "
             "episode's weight multiplies the errors of estimated ones. actor_critic needs no such column"
         )
-    with np.errstate(all="ignore"):
-        return learn_from_log(found, chances, basis, distances, critic)
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        return learn_from_log(found, chances, basis, paces, critic)
 
 
 def _logged_chances(log: Any, how: dict[str, Any], name: str | None) -> Floats | None:

@@ -43,9 +43,7 @@ class Odds:
         self.chances /= sums
         self.logs -= np.log(sums)
         self.means = outputs[choices : choices + count]
-        self.spreads = _FIRST_SPREAD * np.exp(
-            outputs[choices + count :].clip(math.log(_LEAST_SPREAD / _FIRST_SPREAD), layout.widest)
-        )
+        self.spreads = _FIRST_SPREAD * np.exp(outputs[layout.spreads].clip(layout.narrowest, layout.widest))
 
     def draw(self, generator: np.random.Generator) -> Drawn:
         sums = self.chances.cumsum(axis=0)
@@ -89,6 +87,7 @@ class Layout:
 
     Attributes:
         choices, count: The number of grid points, and of free numbers.
+        spreads: The outputs that are log spreads.
     """
 
     def __init__(self, decision: Mapping[str, Space]) -> None:
@@ -105,8 +104,17 @@ class Layout:
         components = [space for space in self.free.values() for _ in range(math.prod(space.shape))]
         self.count = len(components)
         self.width = self.choices + 2 * self.count
-        # Without a range, the spread has to grow to the decision's scale.
-        self.widest = np.array([0.7 if math.isfinite(s.high - s.low) else 25.0 for s in components])[:, None]
+        self.spreads = slice(self.choices + self.count, self.width)
+        self.unbounded = np.array([math.isinf(space.high - space.low) for space in components], bool)
+        # Without a range, the spread has to find the decision's scale.
+        self.narrowest = np.where(self.unbounded, -25, math.log(_LEAST_SPREAD / _FIRST_SPREAD))[:, None]
+        self.widest = np.where(self.unbounded, 25, 0.7)[:, None]
+
+    def outputs(self, weights: Floats, features: Floats) -> Floats:
+        """A spread is the same at every state, as one that extrapolates runs away: it has one weight, its first."""
+        outputs: Floats = weights @ features.T
+        outputs[self.spreads] = weights[self.spreads, :1]
+        return outputs
 
     def decisions(self, drawn: Drawn) -> dict[str, Array]:
         """Arrays (rows, *shape). A number drawn beyond its range becomes the edge."""

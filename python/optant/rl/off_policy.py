@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from optant.model.spaces import Real
-from optant.rl.ascent import Steps, advantages, centred, check_size, natural_step
+from optant.rl.ascent import Pace, Steps, advantages, centred, check_size, natural_step
 from optant.rl.bases import Basis
 from optant.rl.experience import Experience
 from optant.rl.odds import Drawn, Odds
@@ -18,7 +18,7 @@ _IMITATIONS = 15
 
 
 def learn_from_log(
-    log: Experience, logged_chances: Floats | None, basis: Basis | None, distances: Floats, critic: bool
+    log: Experience, logged_chances: Floats | None, basis: Basis | None, paces: list[Pace], critic: bool
 ) -> GradientPolicy:
     """Begins with an imitation of the logging policy, which also stands in for chances that were not logged."""
     task = log.task
@@ -37,7 +37,7 @@ def learn_from_log(
 
     ones = np.ones(len(log))
     for _ in range(_IMITATIONS):
-        policy.weights[:] += natural_step(steps, odds(), ones, ones, distance=0.2, longest=1)
+        policy.weights[:] += natural_step(steps, odds(), policy.weights, ones, ones, Pace(distance=0.2, longest=1))
     chances = odds().chance_of(choices) if logged_chances is None else logged_chances
     policy = policy.replace(support=_support(steps, chances, policy.layout.choices))
     allowed = policy.allowed(log.states, features, log.t)
@@ -48,7 +48,7 @@ def learn_from_log(
     firsts = np.flatnonzero(np.diff(log.episode, prepend=-1))
     history: list[tuple[int, float, float]] = []
     step = np.zeros_like(policy.weights)
-    for distance in distances:
+    for pace in paces:
         ratios = (now := odds()).chance_of(choices) / chances
         if critic:
             weights = ratios
@@ -70,7 +70,7 @@ def learn_from_log(
             history.append((len(firsts), totals.mean(), totals.std(ddof=1) / math.sqrt(len(firsts))))
         if task.horizon is not None:
             gains = centred(gains, log.t, weights)
-        policy.weights[:] += (step := natural_step(steps, now, weights, gains, distance))
+        policy.weights[:] += (step := natural_step(steps, now, policy.weights, weights, gains, pace))
 
     # The likeliest decisions are a policy of their own, for which the log may hold no evidence.
     vouched = critic or _enough(_products(steps, (odds().likeliest().choices == choices) / chances), firsts)

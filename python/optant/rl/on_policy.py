@@ -7,8 +7,8 @@ import numpy as np
 
 from optant.model.problem import Problem
 from optant.model.spaces import Real
-from optant.rl.ascent import advantages, centred, natural_step
-from optant.rl.bases import Basis, RadialBasis
+from optant.rl.ascent import Pace, advantages, centred, natural_step
+from optant.rl.bases import Basis, LinearBasis
 from optant.rl.collecting import STEPS
 from optant.rl.parametric import GradientPolicy, untrained
 from optant.rl.rollouts import Step, rollout, totals_of, walk
@@ -20,13 +20,14 @@ from optant.support.types import Array, Floats
 _BATCH, _FEWEST, _MOST = 10_000, 32, 1000
 # A discounted episode is cut where its steps weigh this little: sooner if a critic values the rest.
 _CUT, _CUT_WITH_CRITIC = 0.005, 0.05
+_WIDENINGS = 20
 
 
 def learn_by_simulation(
     task: Task,
     basis: Basis | None,
     trace: float | None,
-    distances: Floats,
+    paces: list[Pace],
     episodes: int | None,
     steps: int | None,
     seed: int,
@@ -38,11 +39,11 @@ def learn_by_simulation(
     limit, used, length = int(limit), 0, float(limit)
     policy = _first_policy(problem, task, basis, limit, key_for(seed, "pilot"))
     history = []
-    for iteration, distance in enumerate(distances):
+    for iteration, pace in enumerate(paces):
         if episodes is None:
             count = int(min(max(_BATCH / length, min(_FEWEST, 10 * _BATCH / length), 2), _MOST))
         else:
-            count = (episodes - used) // (len(distances) - iteration)
+            count = (episodes - used) // (len(paces) - iteration)
         batch, odds, totals = rollout(problem, policy, count, limit, key_for(seed, str(iteration)), trace is not None)
         used, length = used + count, len(batch.t) / count
         history.append((used, task.sign * totals.mean(), _stderr(totals)))
@@ -50,7 +51,7 @@ def learn_by_simulation(
         gains, _ = advantages(batch, weights, task.discount * (1.0 if trace is None else trace))
         if task.horizon is not None:
             gains = centred(gains, batch.t, weights)
-        policy.weights[:] += natural_step(batch, odds, weights, gains, distance)
+        policy.weights[:] += natural_step(batch, odds, policy.weights, weights, gains, pace)
 
     # Where features blur unlike states, the likeliest decision can be far worse than a draw, or go round for ever.
     last, limit = key_for(seed, "last"), max(limit, _length(task, _CUT) if steps is None else 0)
@@ -68,14 +69,26 @@ def _length(task: Task, cut: float) -> int:
 
 
 def _first_policy(problem: Problem, task: Task, basis: Basis | None, limit: int, seed: int) -> GradientPolicy:
-    """Random episodes show the range of a state variable that states none."""
-    if not any(isinstance(space, Real) and math.isinf(space.high - space.low) for space in task.state.values()):
+    """Where a state or a decision has no range, episodes under a policy that ignores the state show its scale."""
+    variables = (*task.state.values(), *task.decision.values())
+    if not any(isinstance(space, Real) and math.isinf(space.high - space.low) for space in variables):
         return untrained(task, basis, None, None)
-    blind = untrained(task, RadialBasis(1), {n: np.zeros((1, *s.shape)) for n, s in task.state.items()}, np.zeros(1))
+    nowhere = {name: np.zeros((1, *space.shape)) for name, space in task.state.items()}
+    blind = untrained(task, LinearBasis(0), nowhere, np.zeros(1))
+    spreads = blind.layout.spreads
     steps = _walked(problem, blind, _FEWEST, limit, seed)
-    seen = {name: np.concatenate([step.state[name] for step in steps]) for name in task.state}
+    totals = totals_of(steps, problem.discount)
+    # Exploration teaches nothing until its effect stands out from the problem's own noise.
+    for _ in range(_WIDENINGS if blind.layout.unbounded.any() and totals.std() else 0):
+        blind.weights[spreads] += blind.layout.unbounded[:, None]
+        if np.abs(_totals(problem, blind, _FEWEST, limit, seed) - totals).mean() > totals.std():
+            blind.weights[spreads] -= blind.layout.unbounded[:, None]
+            break
     t = np.concatenate([np.full(len(step.going), t) for t, step in enumerate(steps)])
-    return untrained(task, basis, seen, t) if len(t) else blind
+    seen = {name: np.concatenate([step.state[name] for step in steps]) for name in task.state}
+    policy = untrained(task, basis, seen, t) if len(t) else blind
+    policy.weights[spreads, 0] = blind.weights[spreads, 0]
+    return policy
 
 
 def _greedy(policy: GradientPolicy) -> GradientPolicy:

@@ -24,7 +24,7 @@ from optant.support.types import Array, Floats
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Every decision that a log shows at a state has a support near 1, and any other near 0.
 _LEAST_SUPPORT = 0.1
@@ -37,7 +37,7 @@ _CELLS_AT_ONCE = 2**20
 class GradientPolicy(Policy):
     """pi(a | s) is proportional to exp(w_a . phi(s)) over the feasible points of the decision grid.
 
-    A `Real` without a grid is Gaussian instead, with its mean and log spread linear in phi(s). It is clipped to its
+    A `Real` without a grid is Gaussian instead, with a mean linear in phi(s) and one spread. It is clipped to its
     range, and an infeasible draw becomes the nearest feasible decision.
 
     Attributes:
@@ -78,16 +78,16 @@ class GradientPolicy(Policy):
         rows = np.zeros((0, 3)) if self.history is None else self.history
         return pd.DataFrame(rows, columns=["episodes", "mean", "stderr"]).astype({"episodes": int})
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self) -> "Figure":
         """The learning curve, with a band of two standard errors."""
-        from optant.support.figures import axes_or_new
+        from optant.support.figures import COLOURS, new_figure
 
-        curve, ax = self.curve, axes_or_new(ax)
-        (line,) = ax.plot(curve.index, curve["mean"])
+        curve, (figure, (ax,)) = self.curve, new_figure()
+        ax.plot(curve.index, curve["mean"], color=COLOURS[0])
         edges = curve["mean"] - 2 * curve["stderr"], curve["mean"] + 2 * curve["stderr"]
-        ax.fill_between(curve.index, *edges, color=line.get_color(), alpha=0.2, linewidth=0)
+        ax.fill_between(curve.index, *edges, color=COLOURS[0], alpha=0.2, linewidth=0)
         ax.set(xlabel="iteration", ylabel=f"mean total {'reward' if self.task.maximize else 'cost'}")
-        return ax
+        return figure
 
     def decide(self, state: Batch, rows: int, t: int, generator: np.random.Generator | None) -> dict[str, Array]:
         size, parts = max(_CELLS_AT_ONCE // sum(self.weights.shape), 1), []
@@ -107,7 +107,7 @@ class GradientPolicy(Policy):
         if allowed is not None and (stuck := np.flatnonzero(~allowed.any(axis=0))).size:
             kind = "is feasible" if self.support is None else "that is feasible is shown by the log"
             raise ValueError(f"no decision {kind} at t={t}, {describe_row(state, state, stuck[0])}")
-        return features, Odds(self.layout, self.weights @ features.T, allowed)
+        return features, Odds(self.layout, self.layout.outputs(self.weights, features), allowed)
 
     def features_at(self, state: Batch, t: Array) -> Floats:
         return self.features({**state, "t": t if self.task.horizon else np.zeros_like(t)})
@@ -204,7 +204,7 @@ def _default_basis(spaces: Mapping[str, Space]) -> Basis:
     if axes <= 8:
         tables = [(points(_TABLE, steps), _TABLE) for steps in (_STEPS, 3)]
         coarser = [(points(most, min(most, _STEPS)), _FEATURES) for most in range(_POINTS, 2, -1)]
-        for counts, limit in tables + coarser:
+        for counts, limit in coarser if any(space.continuous for space in numeric.values()) else tables + coarser:
             if size(counts) <= limit:
                 return RadialBasis(counts)
     return LinearBasis(2 if groups * math.comb(axes + 2, 2) <= _FEATURES else 1)

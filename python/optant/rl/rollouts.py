@@ -69,11 +69,12 @@ def rollout(
     """
     generator = np.random.default_rng(seed)
     taken: list[tuple[Floats, Any, Drawn]] = []
-    count = 0
+    count, remedy = 0, "give more iterations, fewer episodes or a smaller basis"
+    check_size(episodes, policy.weights, remedy)
 
     def decide(state: Batch, rows: int, t: int) -> Mapping[str, Array]:
         nonlocal count
-        check_size(count := count + rows, policy.weights, "give more iterations, fewer episodes or a smaller basis")
+        check_size(count := count + rows, policy.weights, remedy)
         state = {name: state[name] for name in policy.task.state}
         features, odds = policy.odds(state, rows, t)
         taken.append((features, odds.allowed, drawn := odds.draw(generator)))
@@ -98,5 +99,6 @@ def rollout(
     drawn = Drawn(*(np.concatenate(part, axis=-1) for part in zip(*draws, strict=True)))
     t = np.repeat(np.arange(len(parts)), np.diff(starts))
     rewards = np.concatenate([step.rewards for step in steps])
-    odds = Odds(policy.layout, policy.weights @ features.T, None if masks[0] is None else np.concatenate(masks, axis=1))
+    allowed = None if masks[0] is None else np.concatenate(masks, axis=1)
+    odds = Odds(policy.layout, policy.layout.outputs(policy.weights, features), allowed)
     return Steps(features, onward, rewards, t, drawn, links[::-1]), odds, totals_of(walked, problem.discount)
