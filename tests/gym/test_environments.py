@@ -16,7 +16,7 @@ FEES = np.arange(6.0)
 
 def walk(**changes):
     """Episodes of unequal length, in which every kind of function names the step."""
-    parts = dict(
+    return op.Problem(
         state={"x": op.Integer(-3, 3)},
         decision={"push": op.Integer(-1, 1)},
         noise={"gust": [-1, 0, 1], "tip": lambda t, x: stats.norm(100 * t + x, 1e-6)},
@@ -30,8 +30,7 @@ def walk(**changes):
         final=lambda x, t: 10.0 * x + t,
         horizon=6,
         discount=0.9,
-    )
-    return op.Problem(**parts | changes)
+    ).replace(**changes)
 
 
 def static(decision, reward, **parts):
@@ -39,7 +38,7 @@ def static(decision, reward, **parts):
 
 
 def tank(**changes):
-    parts = dict(
+    return op.Problem(
         state={"level": op.Real(0, 10), "price": op.Real(-np.inf, np.inf)},
         decision={"flow": op.Real(-4, 4)},
         noise={"shock": stats.norm()},
@@ -48,8 +47,7 @@ def tank(**changes):
         reward=lambda flow, price: -flow * price,
         feasible=lambda level, flow: (level + flow >= 0) & (level + flow <= 10),
         discount=0.8,
-    )
-    return op.Problem(**parts | changes)
+    ).replace(**changes)
 
 
 PROBLEMS = {
@@ -159,6 +157,30 @@ def test_rows_at_different_steps_each_see_their_own():
         assert (before["x"] == (x + push + info["observed"]["gust"]).clip(-3, 3))[live].all()
         waiting, most_steps = terminated, max(most_steps, len(set(t)))
     assert most_steps >= 6
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [lambda t: FEES[t], lambda t, x: min(t, 9) + 0 * x, lambda t, x: np.sum(FEES[t] * (t > 3)) + t * (t <= 3) + 0 * x],
+    ids=["takes arrays", "refuses arrays", "mixes late steps"],
+)
+def test_a_function_of_the_step_is_right_whatever_it_would_make_of_an_array(reward):
+    envs = op.gym.VectorEnv(walk(cost=None, reward=reward, final=None, feasible=None), 30)
+    (before, _), waiting = envs.reset(seed=0), np.zeros(30, bool)
+    for _ in range(40):
+        expected = np.where(waiting, 0, before["t"])
+        before, rewards, waiting, _, _ = envs.step(np.zeros(30, int))
+        np.testing.assert_array_equal(rewards, expected)
+
+
+def test_the_mask_follows_the_state_even_beyond_its_range(inventory):
+    envs = op.gym.VectorEnv(inventory.replace(state={"stock": op.Integer(0, 15)}), 3)
+    envs.reset(seed=0)
+    envs.action_space.seed(0)
+    infos = [envs.step(envs.action_space.sample())[4] for _ in range(40)]
+    assert 0 < sum(info["clipped"].any() for info in infos) < 40
+    for info in infos:
+        np.testing.assert_array_equal(info["action_mask"], info["state"]["stock"][:, None] + np.arange(21) <= 20)
 
 
 def countdown():

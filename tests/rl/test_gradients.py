@@ -41,14 +41,14 @@ def optimum(model):
     return model.initial @ (values[0] if model.horizon else values)
 
 
-def sampled_gradient(problem, policy, trace, limit):
-    steps, odds, _ = rollout(problem, policy, 40_000, limit, 0, bootstrap=trace < 1)
+def sampled_gradients(problem, policy, traces, episodes=200_000):
+    steps, odds, _ = rollout(problem, policy, episodes, problem.horizon, 0, bootstrap=False)
     weights = problem.discount**steps.t
-    return gradient(steps, odds, weights * advantages(steps, weights, problem.discount * trace)[0]) / 40_000
+    for trace in traces:
+        yield gradient(steps, odds, weights * advantages(steps, weights, problem.discount * trace)[0]) / episodes
 
 
-@pytest.mark.parametrize("trace", [1.0, 0.5, 0.0])
-def test_the_softmax_gradient_is_that_of_the_exact_value(trace):
+def test_the_softmax_gradient_is_that_of_the_exact_value_at_any_trace():
     model = random_model(done=[3], final=[1, -2, 0, 3])
     problem = as_problem(model)
     policy = untrained(Task.of(problem), None, None, None)
@@ -58,7 +58,8 @@ def test_the_softmax_gradient_is_that_of_the_exact_value(trace):
         nudged = policy.weights.copy()
         nudged[index] += 1e-6
         expected[index] = (exact_value(model, policy.replace(weights=nudged)) - exact_value(model, policy)) / 1e-6
-    np.testing.assert_allclose(sampled_gradient(problem, policy, trace, 4), expected, atol=0.04 * abs(expected).max())
+    for found in sampled_gradients(problem, policy, [1.0, 0.5, 0.0]):
+        np.testing.assert_allclose(found, expected, atol=0.03 * abs(expected).max())
 
 
 def test_the_gaussian_gradient_has_its_closed_form():
@@ -66,7 +67,9 @@ def test_the_gaussian_gradient_has_its_closed_form():
     problem = op.Problem(decision={"x": op.Real(-np.inf, np.inf)}, cost=lambda x: (x - 3) ** 2, horizon=1)
     policy = untrained(Task.of(problem), None, None, None)
     policy.weights[1:, 0] = 1, np.log(2)
-    np.testing.assert_allclose(sampled_gradient(problem, policy, 1.0, 1).ravel(), [0, 4, -8], rtol=0.06, atol=1e-9)
+    np.testing.assert_allclose(
+        next(sampled_gradients(problem, policy, [1.0])).ravel(), [0, 4, -8], rtol=0.03, atol=1e-9
+    )
 
 
 @both
@@ -113,7 +116,7 @@ def test_a_gaussian_policy_finds_the_riccati_gain_without_a_range_for_scale(lear
         discount=0.5,
     )
     # P = 1 + P / (2 + P), so P is the root of 2, and the gain is P / (2 + P).
-    policy = learn(problem, rl.LinearBasis(1), episodes=20_000, iterations=40, seed=0)
+    policy = learn(problem, rl.LinearBasis(2), episodes=20_000, iterations=40, seed=0)
     np.testing.assert_allclose(policy.act(x=[-100, 100]), np.array([100, -100]) * (2**0.5 - 1), rtol=0.08)
 
 
@@ -228,13 +231,21 @@ def test_rewards_that_are_all_zero_leave_the_policy_as_it_was(inventory):
     assert not rl.actor_critic(inventory.replace(reward=lambda: 0, horizon=2), episodes=20, seed=0).weights.any()
 
 
-def test_a_seed_fixes_the_policy_and_it_survives_pickle_and_save(tmp_path, monkeypatch):
+def test_a_seed_fixes_the_policy_and_it_survives_pickle():
     policy = rl.reinforce(stall(), episodes=100)
     np.testing.assert_array_equal(rl.reinforce(stall(), episodes=100, seed=policy.seed).weights, policy.weights)
     assert len(policy.plot().axes[0].lines[0].get_ydata()) == 10
+    copy = pickle.loads(pickle.dumps(policy))
+    np.testing.assert_equal(copy.act(cash=[1, 9], t=0, rng=0), policy.act(cash=[1, 9], t=0, rng=0))
+
+
+def test_a_saved_policy_decides_alike_once_it_has_its_problem(tmp_path, monkeypatch):
+    policy = rl.reinforce(stall(), episodes=20, seed=0)
+    for part in (policy, policy.task, policy.features, policy.features.basis, policy.features.axes[0]):
+        monkeypatch.setitem(saving._TYPES, type(part).__name__, type(part).__module__)
     op.save(policy, tmp_path / "policy")
     loaded = op.load(tmp_path / "policy", problem=stall())
-    for copy in (loaded, pickle.loads(pickle.dumps(policy))):
-        np.testing.assert_equal(copy.act(cash=[1, 9], t=0, rng=0), policy.act(cash=[1, 9], t=0, rng=0))
+    np.testing.assert_equal(loaded.act(cash=[1, 9], t=0, rng=0), policy.act(cash=[1, 9], t=0, rng=0))
+    assert loaded.curve.equals(policy.curve)
     with pytest.raises(ValueError, match=r"load\(path, problem="):
         op.load(tmp_path / "policy").act(cash=1, t=0)

@@ -1,5 +1,6 @@
 """The episodes behind an environment: one per row, each at its own step."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -88,16 +89,17 @@ class Batch:
 
     def step(self, decisions: Mapping[str, Array]) -> Outcome:
         """Move the rows that are not over. If this raises, nothing has changed."""
-        stepped = ~self._stopped
-        if stepped.all() and not self.over.any():
+        stepped = ~(self._stopped | self.over)
+        running = np.count_nonzero(stepped)
+        if running == self._rows:
             reward, terminated, self._now, info = self._advanced(self._now, decisions)
-        elif (stepped := stepped & ~self.over).any():
+        elif running:
             idle = shadowed(self._now, stepped), shadowed(decisions, stepped)
             reward, terminated, moved, info = self._advanced(*idle, stepped)
             self._now = _merged(stepped, moved, self._now)
         else:
             reward, terminated, info = np.zeros(self._rows), stepped, {}
-        if not stepped.all():
+        if running < self._rows:
             at_once = self._stopped & ~self.over
             reward = np.where(stepped, reward, np.where(at_once, self._owed, 0.0))
             terminated = (terminated & stepped) | at_once
@@ -115,7 +117,9 @@ class Batch:
         with np.errstate(all="ignore"):
             values = self._values(now)
             if self._repairs:
-                mask = self._mask if stepped is None or self._mask is None else shadowed({"": self._mask}, stepped)[""]
+                mask = self._mask
+                if mask is not None and stepped is not None:
+                    mask = np.where(stepped[:, None], mask, mask[stepped.argmax()])
                 decisions, info["infeasible"] = self._feasibility.nearest(values, decisions, self._rows, mask)
                 info["decision"] = {name: part.copy() for name, part in decisions.items()}
             stepper.take(values, decisions)
@@ -146,11 +150,11 @@ class Batch:
 
     def _allowed(self, shape: tuple[int, ...]) -> Array:
         """`feasible` need not make sense after the end, where any action will do."""
-        stopped = self._stopped
-        if self.problem.feasible is None or stopped.all():
-            return np.ones((self._rows, np.prod(shape)), bool)
+        stopped, count = self._stopped, np.count_nonzero(self._stopped)
+        if self.problem.feasible is None or count == self._rows:
+            return np.ones((self._rows, math.prod(shape)), bool)
         with np.errstate(all="ignore"):
-            if not stopped.any():
+            if not count:
                 return self._feasibility.mask(self._values(self._now), self._rows)
             mask = self._feasibility.mask(self._values(shadowed(self._now, ~stopped)), self._rows)
         return np.asarray(mask | stopped[:, None])

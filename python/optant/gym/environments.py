@@ -171,12 +171,12 @@ def _plain(batch: dict[str, Any]) -> dict[str, Any]:
 def _marked(info: dict[str, Any], present: Array) -> dict[str, Any]:
     """Gymnasium's batched info: beside each entry, under its name with an underscore, the rows that have it."""
     marked = {}
-    everywhere = present.all()
+    everywhere = np.count_nonzero(present) == len(present)
     for name, part in info.items():
         if isinstance(part, dict):
             part = _marked(part, present)
         elif not everywhere:
-            part = part.copy()
-            part[~present] = np.zeros((), part.dtype)
+            part, whole = np.zeros(part.shape, part.dtype), part
+            part[present] = whole[present]
         marked[name], marked[f"_{name}"] = part, present.copy()
     return marked

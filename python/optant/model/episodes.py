@@ -146,9 +146,7 @@ class _Episodes:
         for name, successor in self._successors.items():
             values[name] = values[successor]
         if self._alive is not None:
-            values |= shadowed(
-                {name: values[name] for name in (*self._successors, *self._problem.hidden)}, self._alive
-            )
+            values |= shadowed({name: values[name] for name in (*self._successors, *self._problem.hidden)}, self._alive)
 
     def _step(self, values: dict[str, Any], t: int) -> None:
         runner, stepper, actor = self._runner, self._stepper, self._actor

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from optant._core.support import all_within
 from optant.model.functions import frozen
 from optant.model.problem import Problem
 from optant.model.quantities import Formula, Values, as_truths, describe_row
 from optant.model.spaces import Integer, Real, Space
-from optant.model.staggering import answer_by_step
+from optant.model.staggering import ByStep
 from optant.model.stepping import step_of
 from optant.support.types import Array, Floats
 
@@ -43,6 +44,11 @@ class Feasibility:
         sizes = tuple(0 if space.continuous else space.size or 0 for space in self._components)
         self.shape = sizes if 0 < math.prod(sizes) <= MAX_LISTED else None
         self._anchors: dict[int, Floats] = {}
+        self._by_step = ByStep(dynamics)
+        whole = {name: space for name in self._named if isinstance(space := problem.state[name], Integer)}
+        cells = math.prod(space.size for space in whole.values()) * math.prod(sizes)
+        plain = len(whole) == len(self._named) and not any(space.shape for space in whole.values())
+        self._tabulated = whole if plain and "t" not in needed and cells <= _CELLS_AT_ONCE else {}
 
     def allowed(self, values: Values, decisions: Mapping[str, Array], rows: int) -> Array:
         dynamics = self._dynamics
@@ -50,14 +56,22 @@ class Feasibility:
             return np.ones(rows, bool)
         known = {**values, **frozen(dict(decisions))}
         for name, formula in self._derived:
-            known[name] = frozen(answer_by_step(dynamics, formula, known, rows))
-        return as_truths(answer_by_step(dynamics, dynamics.feasible, known, rows), dynamics.feasible.label)
+            known[name] = frozen(self._by_step(formula, known, rows))
+        return as_truths(self._by_step(dynamics.feasible, known, rows), dynamics.feasible.label)
 
     def mask(self, values: Values, rows: int) -> Array:
         """Whether each listed decision is allowed, as an array (rows, combinations)."""
         if self._dynamics.feasible is None:
             return np.ones((rows, len(self._listed)), bool)
-        return self._among(values, np.arange(rows), self._listed_decisions)
+        spaces = self._tabulated
+        if not spaces or not all(all_within(values[name], space.low, space.high) for name, space in spaces.items()):
+            return self._among(values, np.arange(rows), self._listed_decisions)
+        table, known = self._table
+        places = tuple(values[name] - space.low for name, space in spaces.items())
+        if (new := (~known[places]).nonzero()[0]).size:
+            unseen = tuple(place[new] for place in places)
+            table[unseen], known[unseen] = self._among(values, new, self._listed_decisions), True
+        return np.asarray(table[places])
 
     def nearest(
         self, values: Values, decisions: Mapping[str, Array], rows: int, mask: Array | None = None
@@ -69,7 +83,7 @@ class Feasibility:
         `mask` saves working it out again.
         """
         moved = ~self.allowed(values, decisions, rows)
-        wrong = np.flatnonzero(moved)
+        wrong = moved.nonzero()[0]
         if not wrong.size:
             return decisions, moved
         wanted = self._coordinates({name: part[wrong] for name, part in decisions.items()})
@@ -127,7 +141,7 @@ class Feasibility:
         for axis, (low, high) in enumerate(map(_range, self._components)):
             width = high - low if 0 < high - low < math.inf else 1
             distances += ((wanted[:, axis, None] - points[:, axis]) / width) ** 2
-        return points.take(distances.argmin(axis=1), axis=0)
+        return np.asarray(points[distances.argmin(axis=1)])
 
     def _check_some(self, values: Values, stuck: Array, trouble: str) -> None:
         if stuck.size:
@@ -144,6 +158,12 @@ class Feasibility:
         steps = (2 * uniform - 1) * reach * generator.choice([1, 1, 0.3, 0.03], (count, 1))
         scattered = bases[np.arange(count) % 3] + np.where(np.arange(count)[:, None] % 3 == 1, -abs(steps), steps)
         return np.asarray(np.concatenate([bases, scattered]).clip(low, high))
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        """The masks of the states met so far, and which those are."""
+        shape = [space.size for space in self._tabulated.values()]
+        return np.zeros([*shape, len(self._listed)], bool), np.zeros(shape, bool)
 
     @cached_property
     def _listed(self) -> Floats:

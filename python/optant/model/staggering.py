@@ -1,8 +1,10 @@
 """Stepping rows that are at different steps of their episodes.
 
-`values["t"]` is then an array. Users' functions expect one number, so those that name it are called once per step.
+`values["t"]` is then an array. Users' functions expect one number, so each row must get the answer for its own.
 """
 
+import itertools
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from optant.model.dynamics import Dynamics
 from optant.model.episodes import shadowed
 from optant.model.functions import frozen
+from optant.model.problem import Problem
 from optant.model.quantities import BatchFunction, Conditional, Formula, Quantity, Values
 from optant.model.stepping import Stepper
 from optant.support.types import Array
@@ -18,13 +21,16 @@ from optant.support.types import Array
 class StaggeredStepper(Stepper):
     """Random numbers are keyed by the row and by `clock`, which the caller must move on between draws."""
 
-    clock = 0
+    def __init__(self, problem: Problem, seed: int, first: int, rows: int) -> None:
+        super().__init__(problem, seed, first, rows)
+        self.clock = 0
+        self._by_step = ByStep(problem.dynamics)
 
     def _clock(self, values: Values) -> int:
         return self.clock
 
     def _answer(self, formula: Formula, values: Values) -> Array:
-        return answer_by_step(self._dynamics, formula, values, self._rows)
+        return self._by_step(formula, values, self._rows)
 
     def _value(self, name: str, quantity: Quantity, values: Values, shape: tuple[int, ...] | None = None) -> Array:
         if not isinstance(quantity, Conditional) or not _is_staggered(quantity, values):
@@ -39,21 +45,64 @@ class StaggeredStepper(Stepper):
         return _unsorted(parts, np.argsort(values["t"], kind="stable"))
 
 
-def answer_by_step(dynamics: Dynamics, formula: Formula, values: Values, rows: int) -> Array:
-    """The formula's answer as an array (rows, *shape), where `values["t"]` is one step or a step per row."""
-    if not _is_staggered(formula, values):
-        return formula.rows(values, rows)
-    order = np.argsort(values["t"], kind="stable")
-    steps = values["t"][order]
-    edges = [0, *(np.flatnonzero(steps[1:] != steps[:-1]) + 1).tolist(), rows]
-    inputs = {name: frozen(values[name][order]) for name in formula.row_inputs}
-    group, parts = dict(dynamics.constants), []
-    for start, stop in zip(edges, edges[1:], strict=False):
-        dynamics.set_step(group, int(steps[start]))
-        for name, column in inputs.items():
-            group[name] = column[start:stop]
-        parts.append(formula.rows(group, stop - start))
-    return _unsorted(parts, order)
+class ByStep:
+    """Gives a formula's answer as an array (rows, *shape), where `values["t"]` is one step or a step per row.
+
+    Most functions give the same answer to an array of steps, in one call. That way is taken only while it agrees with
+    the calls per step, which are still made whenever a new step turns up, and at ever longer gaps.
+    """
+
+    def __init__(self, dynamics: Dynamics) -> None:
+        self._dynamics = dynamics
+        self._trials: dict[Formula, _Trial | None] = {}
+
+    def __call__(self, formula: Formula, values: Values, rows: int) -> Array:
+        if not _is_staggered(formula, values):
+            return formula.rows(values, rows)
+        if formula not in self._trials:
+            self._trials[formula] = _Trial() if self._dynamics.timed.keys().isdisjoint(formula.inputs) else None
+        if (trial := self._trials[formula]) is None:
+            return self._grouped(formula, values, rows)
+        steps = frozen(values["t"])
+        try:
+            at_once = np.asarray(formula.call({**values, "t": steps, "next_t": frozen(steps + 1)}))
+        except Exception:
+            at_once = np.zeros(0)
+        trial.calls += 1
+        distinct = set(steps.tolist())
+        if trial.calls < trial.next_check and distinct <= trial.checked and at_once.shape == (rows, *trial.shape):
+            return at_once
+        answer = self._grouped(formula, values, rows)
+        if at_once.dtype == answer.dtype and np.array_equal(at_once, answer):
+            trial.checked, trial.next_check, trial.shape = (
+                trial.checked | distinct,
+                1.25 * trial.calls,
+                answer.shape[1:],
+            )
+        else:
+            self._trials[formula] = None
+        return answer
+
+    def _grouped(self, formula: Formula, values: Values, rows: int) -> Array:
+        order = np.argsort(values["t"], kind="stable")
+        steps = values["t"][order]
+        edges = [0, *(np.flatnonzero(steps[1:] != steps[:-1]) + 1).tolist(), rows]
+        inputs = {name: frozen(values[name][order]) for name in formula.row_inputs}
+        group, parts = dict(self._dynamics.constants), []
+        for start, stop in itertools.pairwise(edges):
+            self._dynamics.set_step(group, int(steps[start]))
+            for name, column in inputs.items():
+                group[name] = column[start:stop]
+            parts.append(formula.rows(group, stop - start))
+        return _unsorted(parts, order)
+
+
+@dataclass
+class _Trial:
+    calls: int = 0
+    next_check: float = 0
+    checked: frozenset[int] = frozenset()
+    shape: tuple[int, ...] = ()
 
 
 def values_at(dynamics: Dynamics, steps: Array) -> dict[str, Any]:

@@ -72,14 +72,14 @@ class Odds:
         weighted = self.chances * change[:choices]
         variance = np.einsum("ar,ar->r", weighted, change[:choices]) - weighted.sum(axis=0) ** 2
         numbers = (change[choices : choices + count] / self.spreads) ** 2 + 2 * change[choices + count :] ** 2
-        return np.asarray(variance + numbers.sum(axis=0)) / 2
+        return np.asarray((variance + numbers.sum(axis=0)) / 2)
 
     def divergence(self, other: "Odds") -> Floats:
         """The mean of the Kullback-Leibler divergences each way, per row."""
         grid = np.einsum("ar,ar->r", self.chances - other.chances, self.logs - other.logs)
         ratios = (self.spreads / other.spreads) ** 2
         numbers = ratios + 1 / ratios - 2 + (self.means - other.means) ** 2 * (self.spreads**-2 + other.spreads**-2)
-        return np.asarray(grid + numbers.sum(axis=0) / 2) / 2
+        return np.asarray(grid / 2 + numbers.sum(axis=0) / 4)
 
 
 class Layout:

@@ -116,7 +116,7 @@ def _support(steps: Steps, chances: Floats, choices: int) -> Floats:
     """The regression of [a was taken] / chance on the features: 1 where the log has a, and 0 where it has not."""
     taken = np.zeros((len(chances), choices))
     taken[np.arange(len(chances)), steps.drawn.choices] = 1 / chances
-    return np.linalg.lstsq(steps.features, taken, rcond=1e-8)[0].T
+    return np.asarray(np.linalg.lstsq(steps.features, taken, rcond=1e-8)[0].T, float)
 
 
 def _products(steps: Steps, ratios: Floats) -> Floats:

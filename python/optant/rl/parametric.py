@@ -68,7 +68,7 @@ class GradientPolicy(Policy):
         if self.layout.free:
             raise ValueError(f"{next(iter(self.layout.free))!r} has no grid, so its values have no probabilities")
         state, shape, t = self._read(values)
-        return self.odds(state, math.prod(shape), t)[1].chances.T.reshape(*shape, -1)
+        return np.asarray(self.odds(state, math.prod(shape), t)[1].chances.T).reshape((*shape, self.layout.choices))
 
     @property
     def curve(self) -> "pd.DataFrame":
