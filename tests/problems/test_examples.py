@@ -48,6 +48,13 @@ def test_forecast_production(run_example):
     assert plots == {"production"}
 
 
+def test_navigation_and_cliff(run_example):
+    values, plots = run_example("navigation_and_cliff.py", "--episodes", "1000")
+    for cost in ("navigation cost", "cliff reward"):  # the sign is not read
+        assert values[f"{cost}, optimal"] <= values[f"{cost}, Q-learning"] < 1.1 * values[f"{cost}, optimal"]
+    assert plots == {"navigation", "cliff"}
+
+
 def test_production_with_storage(run_example):
     costs, plots = run_example("production_with_storage.py", "--points", "18", "--budget", "2000")
     assert costs["task-driven forecast"] < 0.1 * costs["agnostic forecast"]
