@@ -171,3 +171,13 @@ def test_leaving_the_grid_raises_on_the_way_through_a_matrix(ending):
 def test_episodes_share_their_steps_by_expected_visits():
     walk = MDP([[[0.5, 0.5, 0]], [[0, 0.75, 0.25]], [[0, 0, 1]]], [[-1], [-1], [0]], initial=0)
     assert op.solve(walk).stationary == pytest.approx([2 / 6, 4 / 6, 0])
+
+
+def test_a_state_named_t_is_the_step():
+    transitions = np.eye(3)[[[1, 1], [2, 2], [2, 2]]]
+    parts = {"initial": 0, "done": [2], "state": {"t": op.Integer(0, 1)}}
+    best = op.solve(MDP(transitions, [[1, 2], [5, 3], [0, 0]], **parts))
+    assert best.policy.act(t=[0, 1]).tolist() == [1, 0]
+    assert best.simulated.mean == 7
+    with pytest.raises(ValueError, match="rise by 1"):
+        op.simulate(MDP(np.eye(3)[[[0], [2], [2]]], [[1], [1], [0]], 0.9, **parts), lambda: 0)

@@ -52,13 +52,13 @@ class OptimalPolicy(Policy):
         """The decision for a state, or for arrays of states. With a horizon, give the step `t` too."""
         if self._solution.horizon is not None and "t" not in values:
             raise ValueError("this problem has a horizon, so act needs the step: t=0 is the first")
-        t = whole_number("t", values.pop("t", 0), low=0)
+        t = 0 if "t" in self._solution.state else whole_number("t", values.pop("t", 0), low=0)
         batch, shape = as_batch(self._solution.state, values)
         decisions = self.decide(batch, math.prod(shape), t)
         return alone({name: d.reshape(*shape, *d.shape[1:]) if shape else single(d) for name, d in decisions.items()})
 
     def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> Actor:
-        offered = [name for name in offered if name not in constants]
+        offered = [name for name in offered if name not in constants or name == "t"]
         for name in self._solution.state:
             if name not in offered:
                 raise ValueError(f"this policy was solved with the state {name!r}. {on_offer(name, offered)}")
@@ -134,4 +134,5 @@ class _OptimalActor(Actor):
         self._state = state
 
     def decide(self, values: Values, rows: int) -> Any:
-        return self._policy.decide({name: values[name] for name in self._state}, rows, values["t"])
+        state = {name: np.full(rows, values[name]) if name == "t" else values[name] for name in self._state}
+        return self._policy.decide(state, rows, values["t"])

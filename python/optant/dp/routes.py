@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from optant.dp.mdp import MDP
 from optant.dp.solved import Solved
@@ -38,29 +40,30 @@ def solve_gridded(
     """The answer, and the places where the problem may start with their chances."""
     from optant.dp.backward import solve_backward
     from optant.dp.cells import NoisePoints
-    from optant.dp.discounted import solve_discounted
+    from optant.dp.discounted import solve_average_factored, solve_discounted
     from optant.dp.gridded import Gridded
     from optant.dp.limits import check_solvable
 
     check_solvable(problem)
     gridded = Gridded(problem, NoisePoints(noise_points, problem.noise), threads)
+    start, states = gridded.start, math.prod(gridded.shape)
     if problem.horizon is not None:
-        solved = _flat(gridded, "backward_induction", *solve_backward(gridded, problem.horizon, progress))
-    elif problem.discount < 1 and method is None:
-        solved = _flat(gridded, "modified_policy_iteration", *solve_discounted(gridded, tolerance, progress))
-    else:
-        solved = _through_matrix(gridded, tolerance, method, progress)
-    return solved, gridded.start
-
-
-def _flat(gridded: "Gridded", usual: str, values: Floats, choices: Array, bound: float, *rest: Any) -> Solved:
-    shape = (-1, math.prod(gridded.shape)) if gridded.problem.horizon else (-1,)
-    return Solved(values.reshape(shape), choices.reshape(shape), bound, rest[0] if rest else usual)
+        values, choices, bound = solve_backward(gridded, problem.horizon, progress)
+        return Solved(values.reshape(-1, states), choices.reshape(-1, states), bound, "backward_induction"), start
+    if method is None and problem.discount < 1:
+        values, choices, bound, used = solve_discounted(gridded, tolerance, progress)
+        return Solved(values.ravel(), choices.ravel(), bound, used), start
+    if method is None and problem.done is None and (found := solve_average_factored(gridded, tolerance, progress)):
+        values, choices, gain, bound = found
+        gains = np.where(np.isnan(values.ravel()), np.nan, gain)
+        return Solved(values.ravel(), choices.ravel(), bound, "modified_policy_iteration", gains), start
+    return _through_matrix(gridded, tolerance, method, progress), start
 
 
 def _through_matrix(gridded: "Gridded", tolerance: float, method: str | None, progress: Report) -> Solved:
     from optant.dp.chains import followed, long_run_shares
     from optant.dp.diagnosis import check_leaving
+    from optant.dp.discounted import check_approach
     from optant.dp.flattening import flattened, leaving_chances
     from optant.dp.gridded import LEAVING_LIMIT
     from optant.dp.stationary import expected_visits
@@ -72,6 +75,7 @@ def _through_matrix(gridded: "Gridded", tolerance: float, method: str | None, pr
         if solved.gain is None:
             visits = expected_visits(mdp.discount * followed(mdp, solved.choices), mdp.initial) * (solved.choices >= 0)
         else:
+            check_approach(gridded, solved.choices)
             visits = long_run_shares(mdp, solved.choices)
         for exit_, chances in leaving.items():
             check_leaving(gridded, exit_, float(visits @ chances), float(visits.sum()))

@@ -23,7 +23,10 @@ def mdp_runner(mdp: "MDP", policy: Any, settings: Settings) -> Runner:
 
 
 def as_problem(mdp: "MDP") -> Problem:
-    """The same model, to be sampled. If it has a state beyond its grid, the variable `ended` is 1 there."""
+    """The same model, to be sampled. If it has a state beyond its grid, the variable `ended` is 1 there.
+
+    A state variable named `t` must be the step number, which a problem has anyway.
+    """
     from scipy import stats
 
     state, actions = dict(mdp.state), mdp.n_actions
@@ -32,12 +35,18 @@ def as_problem(mdp: "MDP") -> Problem:
     if mdp.n_states > on_grid:
         state["ended"], points["ended"] = Integer(0, 1), (np.arange(mdp.n_states) == on_grid).astype(np.int64)
 
+    named = list(state)
+    if state.pop("t", None):
+        _check_counts_steps(mdp, points["t"])
+
     def place(values: dict[str, Array]) -> Array:
+        if "t" in values:
+            values = values | {"t": np.asarray(values["t"])}
         places = nearest_places(mdp.state, values)
         return places if mdp.n_states == on_grid else np.where(values["ended"], on_grid, places)
 
     def by_state(table: Array) -> Naming:
-        return Naming(state, lambda values: table[place(values)])
+        return Naming(named, lambda values: table[place(values)])
 
     rewards, allowed = np.ravel(mdp.rewards), np.ravel(mdp.gains > -np.inf)
     successors = _Successors(mdp.sparse, allowed)
@@ -50,7 +59,7 @@ def as_problem(mdp: "MDP") -> Problem:
         initial={name: lambda _first, _points=points[name]: _Known(_points[_first]) for name in state},
         derived={
             "_pair": Naming(
-                [*state, *mdp.decision], lambda values: place(values) * actions + nearest_places(mdp.decision, values)
+                [*named, *mdp.decision], lambda values: place(values) * actions + nearest_places(mdp.decision, values)
             ),
             "_successor": lambda _pair, _luck: successors.draw(_pair, _luck),
         },
@@ -63,6 +72,15 @@ def as_problem(mdp: "MDP") -> Problem:
         observed=(),
         **payment,
     )
+
+
+def _check_counts_steps(mdp: "MDP", steps: Array) -> None:
+    pairs, successors = mdp.sparse.nonzero()
+    over = np.zeros(mdp.n_states, bool) if mdp.done is None else mdp.done
+    origins = pairs // mdp.n_actions
+    going_on = (mdp.gains.flat[pairs] > -np.inf) & ~over[origins] & ~over[successors]
+    if steps[mdp.initial > 0].any() or (steps[successors] != steps[origins] + 1)[going_on].any():
+        raise ValueError("the state variable `t` must start at 0 and rise by 1 a step: give it another name")
 
 
 class _Successors:
