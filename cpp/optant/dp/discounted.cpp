@@ -49,24 +49,26 @@ Answer average(const Model& model, Iteration& iteration, const BackUp& back_up, 
   // The bounds never meet if states differ in their gain.
   const double budget = std::min(stop.budget, 4e4 * costs.sweep);
   Pace pace(team);
+  double least_gap = infinity;
   for (int round = 0, sweeps = 0;; ++round) {
     const auto [change, value] = iteration.back_up(back_up);
     const double gain = change.middle(), gap = change.radius();
     const double rounding = relative_rounding(model) * (value.magnitude() + change.magnitude());
     const double target = stop.tolerance * std::max(1.0, std::min(std::abs(gain) - gap - rounding, 2 * value.radius()));
     const bool met = gap + rounding <= target;
-    if (!met && gap > rounding / 8 && std::isfinite(gap)) {
-      pace.record(costs.backup + sweeps * costs.sweep, gap, target);
-      if (!pace.exceeds(budget, target)) {
-        sweeps = costs.usual_sweeps() * (1 + std::min(round / 4, 16));
-        iteration.correct(change, gain, -value.middle(), sweeps, averaged);
-        continue;
-      }
+    const bool stalled = gap <= rounding / 8 || !std::isfinite(gap);
+    if (!met && !stalled) pace.record(costs.backup + sweeps * costs.sweep, gap, target);
+    if (met || stalled || pace.exceeds(budget, target)) {
+      Answer answer = iteration.answer(-value.middle(), gap + rounding);
+      answer.gain = gain;
+      answer.abandoned = !met;
+      return answer;
     }
-    Answer answer = iteration.answer(-value.middle(), gap + rounding);
-    answer.gain = gain;
-    answer.abandoned = !met;
-    return answer;
+    sweeps = costs.usual_sweeps() * (1 + std::min(round / 4, 16));
+    // Extrapolation cannot settle a periodic chain, so it goes on only while it pays.
+    iteration.correct(change, gain, -value.middle(), sweeps,
+                      round >= 2 && gap < least_gap / 2 ? extrapolated : averaged);
+    least_gap = std::min(least_gap, gap);
   }
 }
 
