@@ -110,3 +110,17 @@ def test_too_many_outcomes_are_refused():
         expectation(lambda x: x[:, 0], x=stats.multivariate_normal([0, 0]))
     with pytest.raises(ValueError, match="Did you mean 'demand'"):
         expectation(lambda demand: demand, {"demnd": 5}, demand=stats.norm())
+
+
+def test_a_table_made_in_pieces_is_the_whole_table():
+    problem = op.Problem(
+        state={"x": op.Integer(0, 70), "y": op.Integer(0, 300)},
+        decision={"a": op.Integer(0, 8)},
+        initial={"x": 0, "y": 0},
+        derived={"aim": lambda x, a: x + 3 * a},
+        transition={"x": lambda x: x, "y": lambda y: y},
+        reward=lambda aim, y: np.sin(aim * y),
+        horizon=1,
+    )
+    x, y, a = np.ogrid[:71, :301, :9]
+    assert op.solve(problem).values[0] == pytest.approx(np.sin((x + 3 * a) * y).max(axis=2))

@@ -1,11 +1,10 @@
 """Evaluating a step's quantities over a mesh and over every outcome of the noise behind them."""
 
-import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -44,22 +43,8 @@ class Work:
     progress: Report | None = None
 
 
-def with_derived(mesh: Mesh, dynamics: Dynamics, names: Container[str]) -> Mesh:
-    """The mesh and, of these quantities, the small ones that name no noise and no `t`. Pieces and plans share them."""
-    arrays = dict(mesh.arrays)
-    for name, formula in dynamics.step.items():
-        if not (name in names and isinstance(formula, Formula)):
-            continue
-        if not all(source in arrays or source in dynamics.constants for source in formula.inputs):
-            continue
-        shape = Mesh(arrays, mesh.ndim).shape_of(formula.row_inputs)
-        if math.prod(shape) <= _LEAST_ROWS:
-            rows = {source: frozen(as_rows(arrays[source], shape)) for source in formula.row_inputs}
-            # A function that cannot take infeasible pairs is left to the plans, which can keep them from it.
-            with np.errstate(all="ignore"), contextlib.suppress(IndexError):
-                answer = formula.rows(dynamics.constants | rows, math.prod(shape))
-                arrays[name] = answer.reshape((*shape, *answer.shape[1:]))
-    return Mesh(arrays, mesh.ndim)
+# For each array that every piece holds whole, its broadcast rows by shape.
+_Uncut: TypeAlias = dict[str, dict[Shape, Array]]
 
 
 class _Outcomes(NamedTuple):
@@ -111,9 +96,13 @@ class Expansion:
         shape = work.mesh.shape_of(self.sources)
         rows = math.prod(shape) * self.cells
         most = max(min(max(rows // 64, _LEAST_ROWS), _MOST_ROWS) // self.cells, 1)
+        cut = len(next(pieces(shape, most))[1])
+        uncut: _Uncut = {
+            name: {} for name in self.sources if cut and math.prod(work.mesh.arrays[name].shape[:cut]) == 1
+        }
 
         def on_piece(piece: tuple[int, Sequence[slice]]) -> T:
-            return self._on_piece(work, piece[1], lambda evaluation: reduce(evaluation, piece[0]))
+            return self._on_piece(work, piece[1], lambda evaluation: reduce(evaluation, piece[0]), uncut=uncut)
 
         results = map_in_order(on_piece, pieces(shape, most), work.threads if rows > 32 * _LEAST_ROWS else 1)
         for done, result in enumerate(results):
@@ -142,7 +131,12 @@ class Expansion:
         return quantity.markov.most_successors if isinstance(quantity, MarkovMove) else None
 
     def _on_piece(
-        self, work: Work, slices: Sequence[slice], reduce: Callable[["Evaluation"], T], sizing: bool = False
+        self,
+        work: Work,
+        slices: Sequence[slice],
+        reduce: Callable[["Evaluation"], T],
+        sizing: bool = False,
+        uncut: _Uncut | None = None,
     ) -> T:
         whole = work.mesh.only([*self.sources, *self.steps])
         mesh = whole.piece(slices)
@@ -160,7 +154,7 @@ class Expansion:
             if work.wanted is not None and worth_picking and piece_of(work.wanted, slices).mean() < 0.75:
                 return on_wanted_points(work.wanted)
             try:
-                return reduce(Evaluation(self, mesh, work.t, sizing))
+                return reduce(Evaluation(self, mesh, work.t, sizing, uncut=uncut))
             except IndexError:
                 if work.wanted is None:
                     raise
@@ -179,8 +173,11 @@ class Evaluation:
     With `kept`, the mesh holds just those of the piece's points, and the others' expectations are 0.
     """
 
-    def __init__(self, plan: Expansion, mesh: Mesh, t: int, sizing: bool, kept: Array | None = None) -> None:
+    def __init__(
+        self, plan: Expansion, mesh: Mesh, t: int, sizing: bool, kept: Array | None = None, uncut: _Uncut | None = None
+    ) -> None:
         self.kept = kept
+        self._uncut = uncut or {}
         self._plan = plan
         self._sizing = sizing
         self._constants = plan.dynamics.constants_at(t)
@@ -233,8 +230,14 @@ class Evaluation:
 
     def _call(self, function: BatchFunction, method: Callable[[dict[str, Any], int], T]) -> tuple[Shape, T]:
         shape = joint_shape([self.values[name].shape[: self._ndim] for name in function.row_inputs], self._ndim)
-        rows = {name: frozen(as_rows(self.values[name], shape)) for name in function.row_inputs}
+        rows = {name: self._rows(name, shape) for name in function.row_inputs}
         return shape, method(self._constants | rows, math.prod(shape))
+
+    def _rows(self, name: str, shape: Shape) -> Array:
+        known = self._uncut.get(name, {})
+        if shape not in known:
+            known[shape] = frozen(as_rows(self.values[name], shape))
+        return known[shape]
 
     def _outcomes(self, name: str, quantity: Random | MarkovMove) -> _Outcomes:
         if isinstance(quantity, MarkovMove):

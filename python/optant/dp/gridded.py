@@ -10,7 +10,8 @@ import numpy as np
 
 from optant._core.dp import Factor
 from optant.dp.cells import NoisePoints, cells_of
-from optant.dp.expansion import Expansion, Work, with_derived
+from optant.dp.derived import with_derived
+from optant.dp.expansion import Expansion, Work
 from optant.dp.layout import Layout
 from optant.dp.limits import check_expectations, check_memory
 from optant.dp.mesh import Mesh, grid_axes, grid_mesh, grid_shape
