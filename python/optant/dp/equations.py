@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csgraph, diags_array
 from scipy.sparse.linalg import bicgstab, lgmres, splu
+from threadpoolctl import threadpool_limits
 
 from optant.dp.pairs import EPSILON, Pairs, graph
 from optant.support.types import Array, Floats
@@ -72,7 +73,9 @@ class Equations:
         if size == 0 or not np.isfinite(size):
             return right
         if self._patience:
-            found = _krylov(self._matrix.T if transposed else self._matrix, right / size, self._patience)
+            # BLAS threads slow these short vector operations down, and change their rounding.
+            with threadpool_limits(1, "blas"):
+                found = _krylov(self._matrix.T if transposed else self._matrix, right / size, self._patience)
             if found is not None:
                 return found * float(size)
             self._patience = 0
