@@ -1,6 +1,6 @@
 """Q-learning with a constant step, beside the same updates in Python and in Numba. Times are for one update.
 
-optant's time is that of the whole call on a DataFrame. The rivals start from arrays, and are compiled beforehand.
+optant's time includes reading and checking a DataFrame. The rivals start from arrays, and are compiled beforehand.
 """
 
 import numba
@@ -118,15 +118,27 @@ def discrete_in_python(here, actions, rewards, there, count_of_actions, order):
     return weights
 
 
-def contest(workload, rows, passes, ours, in_numba, in_python):
+def contest(workload, log, how, passes, learn, in_numba, in_python):
     """Each contender takes a count of passes and returns Q-values. Python is too slow for them all."""
+    rows, experience = len(log), rl.Experience(log, **how)
+
+    def ours(passes):
+        return learn(rl.Experience(log, **how), passes)
+
     few = max(100_000 // rows, 1)
     np.testing.assert_allclose(in_numba(few), ours(few), atol=1e-9)
-    mine, compiled, plain = race(lambda: ours(passes), lambda: in_numba(passes), lambda: in_python(few), rounds=3)
+    mine, read, compiled, plain = race(
+        lambda: ours(passes),
+        lambda: learn(experience, passes),
+        lambda: in_numba(passes),
+        lambda: in_python(few),
+        rounds=3,
+    )
     np.testing.assert_allclose(compiled.answer, mine.answer, atol=1e-9)
     np.testing.assert_allclose(plain.answer, ours(few), atol=1e-9)
     each = Timed(mine.seconds / (rows * passes))
-    report(workload, each, Timed(compiled.seconds / (rows * passes)), "Numba", f"{rows:,} rows, {passes:,} passes")
+    note = f"{rows:,} rows, {passes:,} passes; {compiled.seconds / read.seconds:.2f}x once the log is read"
+    report(workload, each, Timed(compiled.seconds / (rows * passes)), "Numba", note)
     report(workload, each, Timed(plain.seconds / (rows * few)), "Python")
 
 
@@ -137,9 +149,10 @@ def tabular(shape, rows, passes):
     log = pd.DataFrame(dict(zip(["s", "a", "reward", "next_s"], arrays, strict=True)))
     contest(
         f"table, {shape[0]:,} x {shape[1]}",
-        rows,
+        log,
+        {"state": "s", "decision": "a", "discount": DISCOUNT},
         passes,
-        lambda passes: rl.q_learning(log, state="s", decision="a", discount=DISCOUNT, step=STEP, passes=passes).table,
+        lambda experience, passes: rl.q_learning(experience, step=STEP, passes=passes).table,
         lambda passes: table_in_numba(*arrays, shape, passes),
         lambda passes: table_in_python(*arrays, shape, passes),
     )
@@ -158,8 +171,10 @@ def radial(dimensions, points, decisions, continuous, rows, passes):
         "discount": DISCOUNT,
     }
 
-    def ours(passes):
-        return rl.q_learning(log, rl.RadialBasis(points), **how, step=STEP, passes=passes, freeze=FREEZE, seed=0).weights[0]
+    def learn(experience, passes):
+        return rl.q_learning(
+            experience, rl.RadialBasis(points), step=STEP, passes=passes, freeze=FREEZE, seed=0
+        ).weights[0]
 
     def features(prefix):
         products = bumps(columns[prefix + names[0]], points)
@@ -181,7 +196,7 @@ def radial(dimensions, points, decisions, continuous, rows, passes):
 
     loops = (radial_in_numba, radial_in_python) if continuous else (discrete_in_numba, discrete_in_python)
     shape = " x ".join([str(points)] * (dimensions + continuous))
-    contest(f"radial {shape}, {decisions} decisions", rows, passes, ours, *map(rival, loops))
+    contest(f"radial {shape}, {decisions} decisions", log, how, passes, learn, *map(rival, loops))
 
 
 if __name__ == "__main__":

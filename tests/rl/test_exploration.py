@@ -24,7 +24,9 @@ PROBLEM = op.Problem(
 
 def learned(values, visits):
     taken = np.repeat(np.arange(len(values)), visits)
-    return rl.q_learning(pd.DataFrame({"s": 0, "a": taken, "reward": np.array(values)[taken], "next_s": 0}), problem=PROBLEM)
+    return rl.q_learning(
+        pd.DataFrame({"s": 0, "a": taken, "reward": np.array(values)[taken], "next_s": 0}), problem=PROBLEM
+    )
 
 
 def shares(policy, rule, **more):
@@ -68,7 +70,9 @@ def test_posterior_sampling_takes_a_decision_as_often_as_it_may_be_best():
 
 
 def test_untried_first():
-    assert shares(learned([5.0, 1.0], 1), rl.Greedy(), untried_first=True) == pytest.approx([0, 0, 0.5, 0.5, 0], abs=0.01)
+    assert shares(learned([5.0, 1.0], 1), rl.Greedy(), untried_first=True) == pytest.approx(
+        [0, 0, 0.5, 0.5, 0], abs=0.01
+    )
 
 
 def test_an_exploring_policy_gathers_what_was_missing():
@@ -77,7 +81,8 @@ def test_an_exploring_policy_gathers_what_was_missing():
 
 
 def test_settings():
-    assert rl.Greedy is bandits.Greedy and rl.EpsilonGreedy is bandits.EpsilonGreedy
+    assert rl.Greedy is bandits.Greedy
+    assert rl.EpsilonGreedy is bandits.EpsilonGreedy
     with pytest.raises(ValueError, match="beta must be at least 0"):
         rl.Softmax(-1)
     with pytest.raises(TypeError, match="exploration must be"):

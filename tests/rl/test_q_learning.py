@@ -157,6 +157,21 @@ def test_a_problem_is_learned_close_to_its_optimum(criterion):
     assert result["learned"].mean < 1.02 * result["best"].mean
 
 
+def test_a_table_from_a_problem_that_ends_off_its_grid():
+    problem = op.Problem(
+        state={"x": op.Integer(0, 3)},
+        decision={"stop": op.Integer(0, 1)},
+        initial={"x": 0},
+        transition={"x": lambda x, stop: np.where(stop, 9, np.minimum(x + 1, 3))},
+        reward=lambda x, stop: stop * x - 0.1,
+        done=lambda x: x == 9,
+    )
+    mdp = problem.to_mdp()
+    assert mdp.n_states == 5
+    learned = rl.q_learning(mdp, episodes=50, seed=0)
+    assert op.simulate(mdp, learned, replications=2, seed=0).mean == pytest.approx(2.6)
+
+
 @pytest.mark.parametrize("source", [MDP(*random_model(), 0.5), inventory(horizon=3)])
 def test_a_seed_fixes_the_result(source):
     first = rl.q_learning(source, episodes=40)

@@ -12,7 +12,7 @@ from optant.rl.learned import QPolicy
 from optant.rl.task import Batch, Task
 from optant.support.types import Array, Floats, Integers
 
-MAX_WEIGHTS = 10_000_000
+MAX_NUMBERS = 20_000_000
 
 
 class Encoded(NamedTuple):
@@ -55,8 +55,12 @@ class Layout:
         self.candidates = None if self.decision is None else self.decision(task.decision_grid).T
         decision_features = task.n_actions if self.decision is None else self.decision.size
         self.shape = self.state.groups * (task.horizon or 1), decision_features, self.state.width
-        if (count := self.shape[0] * max(decision_features, task.n_actions) * self.shape[2]) > MAX_WEIGHTS:
-            raise ValueError(f"{basis} needs {count:,} numbers here, and the most is {MAX_WEIGHTS:,}: use fewer points")
+        # Leverages need a square matrix for each decision.
+        count = self.shape[0] * max(decision_features, task.n_actions) * self.shape[2] ** (1 if self.radial else 2)
+        if count > MAX_NUMBERS:
+            raise ValueError(
+                f"{basis} needs {count:,} numbers here, and the most is {MAX_NUMBERS:,}: use a smaller one"
+            )
 
     def encode(self, state: Batch, rows: int, t: int | Array) -> Encoded:
         groups = self.state.group(state, rows)

@@ -32,7 +32,7 @@ class Axis:
         column = (
             column if column.ndim == 1 else column.reshape(len(column), math.prod(column.shape[1:]))[:, self.component]
         )
-        return (column - self.low) / ((self.high - self.low) or 1.0)
+        return np.asarray((column - self.low) / ((self.high - self.low) or 1.0))
 
 
 class Basis:
@@ -225,9 +225,6 @@ class _OwnFeatures(Features):
         if columns.ndim not in (1, 2) or len(columns) != rows or 0 in columns.shape[1:]:
             raise ValueError(f"features must return shape ({rows}, k) for {rows} states, not {columns.shape}")
         return columns if columns.ndim == 2 else columns[:, None]
-
-    def saved_state(self) -> dict[str, Any]:
-        return {"basis": self.basis}
 
 
 def expanded(factors: list[Floats]) -> Floats:

@@ -1,5 +1,6 @@
 """Learning the weights of a basis from logged transitions, against a frozen target."""
 
+import contextlib
 import functools
 import math
 
@@ -21,8 +22,8 @@ from optant.support.types import Array, Floats
 FREEZE = 1000
 UPDATES_A_CALL = 2**16
 MAX_GRAM = 50_000_000
-# At 1, a normalised radial fit is an average of its targets, and so is sure to settle.
-_SMOOTHINGS = (0.0, 0.01, 0.1, 1.0)
+# Tried in turn before 1, where a normalised radial fit is an average of its targets, and so is sure to settle.
+_SMOOTHINGS = (0.0, 0.01, 0.1)
 # In rows of data, the pull between neighbouring radial weights, which holds those that have few rows.
 _PRIOR = 0.02
 # A fit may overshoot the largest possible value by this factor before it counts as diverged.
@@ -44,7 +45,11 @@ class BasisLearner:
             for name, space in {**task.state, **task.decision}.items()
         }
         self._layout = layout = Layout(task, basis, extremes)
-        ended, actions, rewards = experience.ended | (task.discount == 0), experience.actions, experience.rewards
+        ended, actions, rewards = (
+            np.asarray(experience.ended | (task.discount == 0)),
+            experience.actions,
+            experience.rewards,
+        )
         states = layout.encode(experience.states, count, experience.t)
         following = layout.encode(experience.next_states, count, experience.t + ~experience.ended)
         allowed = experience.next_allowed() if task.constrained else None
@@ -102,12 +107,9 @@ class BasisLearner:
         sizes = [*(layout.decision.sizes if layout.decision else ()), *layout.state.sizes]
         prior = _PRIOR * _grid_laplacian(sizes)
         for smoothing in _SMOOTHINGS:
-            try:
+            with contextlib.suppress(DivergenceError):
                 return self._settle_with(grams + smoothing * (lumped - grams) + prior, smoothing, tolerance, threads)
-            except DivergenceError:
-                if smoothing == _SMOOTHINGS[-1]:
-                    raise
-        raise AssertionError
+        return self._settle_with(lumped + prior, 1.0, tolerance, threads)
 
     def _settle_with(self, grams: Floats, smoothing: float, tolerance: float, threads: int) -> BasisPolicy:
         task = self._layout.task
@@ -122,7 +124,8 @@ class BasisLearner:
             self._unpadded(frozen)[...] = (scaled / units.ravel()).reshape(self._unpadded(frozen).shape)
             if not self._log.project(task.discount, frozen, sums, threads) <= 100 * self._largest:
                 raise DivergenceError(f"the values diverge: {remedy}")
-            return np.einsum("nij,nj->ni", inverses, self._unpadded(sums).reshape(units.shape) / units).ravel()
+            fitted: Floats = np.einsum("nij,nj->ni", inverses, self._unpadded(sums).reshape(units.shape) / units)
+            return fitted.ravel()
 
         with np.errstate(all="ignore"):
             scaled = settle(next_round, units.size, task, tolerance, 200, remedy)
@@ -195,4 +198,4 @@ def _grid_laplacian(sizes: list[int]) -> Floats:
     for axis in range(len(sizes)):
         along = np.moveaxis(numbers, axis, 0)
         adjacent[along[1:], along[:-1]] = adjacent[along[:-1], along[1:]] = 1
-    return np.diag(adjacent.sum(axis=1)) - adjacent
+    return np.asarray(np.diag(adjacent.sum(axis=1)) - adjacent)

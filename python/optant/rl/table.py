@@ -115,7 +115,7 @@ def replayed(
         return finished(_settled(task, moves, visits), visits)
     table = blank_table(shape)
     table[:-1][visits > 0] = 0
-    passes = passes or passes_needed(task, step, np.count_nonzero(visits), len(pairs))
+    passes = passes or passes_needed(task, step, int(np.count_nonzero(visits)), len(pairs))
     native.replay(table, *moves, task.discount, step, passes, progress)
     return finished(table[:-1], visits)
 
