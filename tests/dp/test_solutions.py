@@ -181,3 +181,8 @@ def test_a_state_named_t_is_the_step():
     assert best.simulated.mean == 7
     with pytest.raises(ValueError, match="rise by 1"):
         op.simulate(MDP(np.eye(3)[[[0], [2], [2]]], [[1], [1], [0]], 0.9, **parts), lambda: 0)
+
+
+def test_an_end_that_never_comes_is_no_long_run_average():
+    with pytest.raises(ValueError, match="`done` never happens"):
+        op.solve(stock_problem(done=lambda stock: stock > 99))

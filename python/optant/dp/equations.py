@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csgraph, diags_array
 from scipy.sparse.linalg import bicgstab, lgmres, splu
-from threadpoolctl import threadpool_limits
 
 from optant.dp.pairs import EPSILON, Pairs, graph
+from optant.support.blas import one_blas_thread
 from optant.support.types import Array, Floats
 
 # A policy met on the way may take 1e100 steps to get anywhere. A slight discount keeps its equations solvable, and
@@ -73,8 +73,7 @@ class Equations:
         if size == 0 or not np.isfinite(size):
             return right
         if self._patience:
-            # BLAS threads slow these short vector operations down, and change their rounding.
-            with threadpool_limits(1, "blas"):
+            with one_blas_thread():
                 found = _krylov(self._matrix.T if transposed else self._matrix, right / size, self._patience)
             if found is not None:
                 return found * float(size)

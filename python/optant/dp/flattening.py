@@ -71,6 +71,8 @@ def flattened(gridded: Gridded) -> MDP:
                 part.resize(kept.size + kept.shape[1], states + 1)
             rewards = np.vstack([rewards, np.full(kept.shape[1], -np.inf)])
             done, final, initial = np.append(done, True), np.append(final, 0), np.append(initial, 0)
+        if not done.any() and problem.discount == 1 and problem.horizon is None:
+            raise ValueError("`done` never happens, whatever is decided: check it, or give a horizon or a discount")
         # An episode may end off the grid. Its reward already holds `final` there, and must not be paid it twice.
         targets = _nearest(np.flatnonzero(done), ending.indices)
         ending = sparse.csr_array((ending.data, targets, ending.indptr), ending.shape)

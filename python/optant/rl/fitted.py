@@ -14,7 +14,7 @@ from optant.rl.learned import QPolicy
 from optant.rl.regression import Choices, Layer, Learner, QFunction, learn_backward
 from optant.rl.sources import check_bounded, experience_from
 from optant.rl.task import Batch, Task, Variables, rows_of
-from optant.supervised.blas import one_blas_thread
+from optant.support.blas import one_blas_thread
 from optant.support.checks import whole_number
 from optant.support.progress import Progress
 from optant.support.seeds import resolve_seed

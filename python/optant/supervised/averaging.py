@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from optant.supervised.base import TaskEstimator
-from optant.supervised.blas import one_blas_thread
 from optant.supervised.candidates import Candidates, Minima, read_decisions
 from optant.supervised.loss import Loss
 from optant.supervised.optima import find_optima
 from optant.supervised.refinement import Refinement
 from optant.supervised.rows import Rows
+from optant.support.blas import one_blas_thread
 from optant.support.progress import Progress, Report, part_of
 from optant.support.threads import map_in_order, thread_count
 from optant.support.types import Array, Floats, Integers

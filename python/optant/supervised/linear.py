@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from optant.supervised.base import Bounds, TaskEstimator
-from optant.supervised.blas import one_blas_thread
 from optant.supervised.design import Design
 from optant.supervised.loss import ENDLESS, MAX_LOSS, Loss
 from optant.supervised.optima import find_optima
 from optant.supervised.rows import Rows, tamed
+from optant.support.blas import one_blas_thread
 from optant.support.checks import real_number
 from optant.support.progress import Report
 from optant.support.types import Array, Floats

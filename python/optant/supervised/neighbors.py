@@ -9,12 +9,12 @@ from scipy import sparse
 
 from optant.supervised.averaging import AveragingEstimator, Pilot, by_blocks
 from optant.supervised.base import Bounds
-from optant.supervised.blas import one_blas_thread
 from optant.supervised.candidates import Candidates
 from optant.supervised.design import Design
 from optant.supervised.loss import Loss
 from optant.supervised.nearest import Nearest
 from optant.supervised.rows import Rows
+from optant.support.blas import one_blas_thread
 from optant.support.checks import whole_number
 from optant.support.progress import Report
 from optant.support.threads import thread_count
