@@ -57,7 +57,7 @@ class BasisLearner:
         while True:
             self._cover = layout.cover(states, actions)
             masks, numbers = self._open_decisions(following, allowed)
-            if (kept := ended | masks.any(axis=1)[numbers]).all():
+            if (kept := ended | np.asarray(masks.any(axis=1))[numbers]).all():
                 break
             # Only an invented value could stand in for a next state that has none.
             if not kept.any():
