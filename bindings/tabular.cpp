@@ -1,7 +1,123 @@
+#include <pybind11/stl.h>
+
+#include <array>
+#include <string_view>
+
 #include "bindings.hpp"
+#include "optant/dp/tabular/solve.hpp"
 
 namespace optant::bindings {
+namespace {
 
-void register_tabular(py::module_) {}
+namespace tabular = dp::tabular;
+using Doubles = Array<double>;
+using Choices = Array<std::int32_t>;
+using Mask = std::optional<Array<bool>>;
+
+constexpr std::array<std::string_view, 4> method_names{"", "value_iteration", "policy_iteration",
+                                                       "modified_policy_iteration"};
+
+// A table with the arrays that it points into.
+class OwnedTable {
+ public:
+  OwnedTable(Doubles gains, const Mask& done, double allowed_slack, Doubles chances, const py::object& columns,
+             const py::object& starts)
+      : gains_(std::move(gains)), chances_(std::move(chances)) {
+    require(gains_.ndim() == 2 && gains_.size() > 0, "gains must be (states, actions)");
+    require(std::max(gains_.shape(0), gains_.shape(1)) < INT32_MAX, "states and actions must each be below 2^31 - 1");
+    table.states = gains_.shape(0);
+    table.actions = gains_.shape(1);
+    table.gains = gains_.data();
+    if (columns.is_none()) {
+      require(chances_.size() == gains_.size() * gains_.shape(0), "dense chances must be (states, actions, states)");
+      table.rows = tabular::DenseRows{chances_.data(), table.states};
+    } else if (Array<std::int32_t>::check_(columns) && Array<std::int32_t>::check_(starts)) {
+      read_sparse<std::int32_t>(columns, starts);
+    } else {
+      read_sparse<std::int64_t>(columns, starts);
+    }
+    faulty = run_released(1, py::none(), [&, ended = per_state(done), entries = chances_.size()](Team& team) {
+      return table.survey(ended, entries, allowed_slack, team);
+    });
+  }
+
+  tabular::Process process(double discount, const Mask& held, const Doubles& final) const {
+    require(!faulty, "the table has a faulty pair");
+    require(static_cast<std::size_t>(final.size()) == table.states, "final needs an entry per state");
+    tabular::Process made{table, discount, per_state(held), view(final), false};
+    for (std::size_t state = 0; state < table.states; ++state) {
+      require(!made.acts(state) || table.room[state + 1] > table.room[state], "a state without actions must be held");
+    }
+    return made;
+  }
+
+  tabular::Table table{};
+  std::optional<std::size_t> faulty;
+
+ private:
+  template <class Index>
+  void read_sparse(const Array<Index> columns, const Array<Index> starts) {
+    require(columns.size() == chances_.size() && starts.size() == gains_.size() + 1,
+            "the sparse transitions are damaged: their arrays differ in length");
+    table.rows = tabular::SparseRows<Index>{chances_.data(), columns.data(), starts.data()};
+    indices_ = py::make_tuple(columns, starts);
+  }
+
+  std::span<const bool> per_state(const Mask& mask) const {
+    if (!mask) return {};
+    require(static_cast<std::size_t>(mask->size()) == table.states, "a mask needs an entry per state");
+    return view(*mask);
+  }
+
+  Doubles gains_, chances_;
+  py::object indices_;
+};
+
+template <class T>
+std::span<T> entries_of(Array<T>& array) {
+  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+py::tuple solve_discounted(const OwnedTable& self, double discount, const Mask& held, const Doubles& final,
+                           bool can_end, double tolerance, std::string_view method, int threads,
+                           const py::object& progress) {
+  const auto named = std::ranges::find(method_names, method);
+  require(named != method_names.end() && discount >= 0 && discount < 1, "the method or the discount is wrong");
+  auto process = self.process(discount, held, final);
+  process.can_end = can_end;
+  Doubles values(final.size());
+  Choices choices(final.size());
+  const auto [bound, used] = run_released(
+      threads, progress, [&, to_values = entries_of(values), to_choices = entries_of(choices)](Team& team) {
+        const auto asked = static_cast<tabular::Method>(named - method_names.begin());
+        return tabular::solve_discounted(process, tolerance, asked, to_values, to_choices, team);
+      });
+  return py::make_tuple(values, choices, bound, method_names[static_cast<int>(used)]);
+}
+
+py::tuple solve_backward(const OwnedTable& self, double discount, const Mask& held, const Doubles& final,
+                         std::uint32_t horizon, int threads, const py::object& progress) {
+  const auto process = self.process(discount, held, final);
+  Doubles values({py::ssize_t{horizon} + 1, final.size()});
+  Choices choices({py::ssize_t{horizon}, final.size()});
+  const double bound = run_released(threads, progress,
+                                    [&, to_values = entries_of(values), to_choices = entries_of(choices)](Team& team) {
+                                      return tabular::solve_backward(process, to_values, to_choices, team);
+                                    });
+  return py::make_tuple(values, choices, bound);
+}
+
+}  // namespace
+
+void register_tabular(py::module_ module) {
+  py::class_<OwnedTable>(module, "Table")
+      .def(py::init<Doubles, const Mask&, double, Doubles, const py::object&, const py::object&>())
+      .def_readonly("faulty", &OwnedTable::faulty)
+      .def_property_readonly("dead_end", [](const OwnedTable& self) { return self.table.dead_end; })
+      .def_property_readonly("slack", [](const OwnedTable& self) { return self.table.slack; })
+      .def_property_readonly("rounding", [](const OwnedTable& self) { return self.table.rounding(); })
+      .def("solve_discounted", &solve_discounted)
+      .def("solve_backward", &solve_backward);
+}
 
 }  // namespace optant::bindings

@@ -1,0 +1,37 @@
+from optant.support.progress import Report
+from optant.support.types import Array, Floats
+
+class Table:
+    def __init__(
+        self,
+        gains: Floats,
+        done: Array | None,
+        allowed_slack: float,
+        chances: Floats,
+        columns: Array | None,
+        starts: Array | None,
+        /,
+    ) -> None: ...
+    @property
+    def faulty(self) -> int | None: ...
+    @property
+    def dead_end(self) -> bool: ...
+    @property
+    def slack(self) -> float: ...
+    @property
+    def rounding(self) -> float: ...
+    def solve_discounted(
+        self,
+        discount: float,
+        held: Array | None,
+        final: Floats,
+        can_end: bool,
+        tolerance: float,
+        method: str,
+        threads: int,
+        progress: Report | None,
+        /,
+    ) -> tuple[Floats, Array, float, str]: ...
+    def solve_backward(
+        self, discount: float, held: Array | None, final: Floats, horizon: int, threads: int, progress: Report | None, /
+    ) -> tuple[Floats, Array, float]: ...

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from optant._core.tabular import Table
 from optant.dp import mdp_parts as parts
 from optant.model.spaces import Space
 from optant.support.checks import real_number, whole_number
@@ -59,6 +60,7 @@ class MDP:
     final_gains: Floats
     unknown: Array
     steps_to_dead_end: Floats | None
+    table: Table
 
     def __init__(
         self,
@@ -98,11 +100,11 @@ class MDP:
             raise ValueError(f"{min(shared)!r} names both a state and a decision")
         if done is not None:
             self._end_at(parts.read_done(done, states))
-        stuck = self._check()
+        self._survey()
         if done is None and self.criterion == "average":
             self._end_at(self._resting())
         self._settle_final(final, ends_named=done is not None)
-        self._settle_start(initial, stuck)
+        self._settle_start(initial)
 
     @property
     def criterion(self) -> Literal["discounted", "horizon", "until done", "average"]:
@@ -139,15 +141,16 @@ class MDP:
             gains = np.where(done[:, None], 0, self.gains) if self.gains[done].any() else self.gains
             vars(self).update(done=parts.frozen(done), gains=parts.frozen(gains))
 
-    def _check(self) -> bool:
-        """Raise on a faulty pair, and say whether some state has no allowed action."""
-        rows, used = self.sparse, self._used()
-        sums = (rows @ np.ones(self.n_states)).reshape(used.shape)
-        faulty = used & ~((self.gains < np.inf) & (np.abs(sums - 1) <= parts.SUM_SLACK))
-        faulty.flat[np.searchsorted(rows.indptr, np.flatnonzero(rows.data < 0), "right") - 1] = True
-        if faulty.any():
-            self._raise_at(int(faulty.argmax()))
-        return bool((self.gains == -np.inf).all(axis=1).any())
+    def _survey(self, rescale: bool = True) -> None:
+        rows = self.transitions
+        arrays = (rows, None, None) if isinstance(rows, np.ndarray) else (rows.data, rows.indices, rows.indptr)
+        table = vars(self)["table"] = Table(self.gains, self.done, parts.SUM_SLACK, *arrays)
+        if table.faulty is not None:
+            self._raise_at(table.faulty)
+        # A discount near 1 would magnify a miss of 1e-7 into the values' leading digits.
+        if rescale and table.slack > 0.75 * table.rounding:
+            vars(self)["transitions"] = parts.rescaled(rows, self._used())
+            self._survey(rescale=False)
 
     def _raise_at(self, pair: int) -> NoReturn:
         state, action = divmod(pair, self.n_actions)
@@ -190,10 +193,10 @@ class MDP:
         final.setflags(write=False)
         vars(self).update(final=final, final_gains=final if self.maximize else parts.frozen(0 - final))
 
-    def _settle_start(self, given: ArrayLike | None, stuck: bool) -> None:
+    def _settle_start(self, given: ArrayLike | None) -> None:
         initial = None if given is None else parts.read_initial(given, self.n_states)
         unknown, steps = np.zeros(self.n_states, bool), None
-        if stuck:
+        if self.table.dead_end:
             steps, nearest = self._dead_ends()
             unknown = steps < (self.horizon or np.inf)
             starts = np.flatnonzero(unknown if initial is None else unknown & (initial > 0))
@@ -203,7 +206,7 @@ class MDP:
                     "If the episode is over there, list it in done."
                 )
         if initial is None:
-            initial = ~unknown / (self.n_states - np.count_nonzero(unknown))
+            initial = np.where(unknown, 0, 1 / (self.n_states - np.count_nonzero(unknown)))
         initial.setflags(write=False)
         unknown.setflags(write=False)
         vars(self).update(initial=initial, unknown=unknown, steps_to_dead_end=steps)

@@ -61,6 +61,17 @@ def sparse_rows(chances: Floats, columns: Array, starts: Array, states: int) -> 
     return rows
 
 
+def rescaled(rows: Any, used: Array) -> Any:
+    """A copy whose rows sum to 1 for the pairs that are `used`, and to 0 for the others."""
+    if isinstance(rows, np.ndarray):
+        kept = np.where(used[..., None], rows, 0)
+        return frozen(kept / np.where(used, kept.sum(axis=2), 1)[..., None])
+    pairs = np.repeat(np.arange(used.size), np.diff(rows.indptr))
+    kept = np.where(used.ravel()[pairs], rows.data[: len(pairs)], 0)
+    sums = np.where(used.ravel(), np.bincount(pairs, kept, used.size), 1)
+    return sparse_rows(frozen(kept / sums[pairs]), rows.indices[: len(pairs)], rows.indptr, rows.shape[1])
+
+
 def read_done(given: Any, states: int) -> Array:
     listed = np.asarray(sorted(given) if isinstance(given, set | frozenset) else given)
     if listed.dtype == bool:

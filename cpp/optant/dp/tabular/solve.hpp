@@ -1,0 +1,25 @@
+// Optimal values of a tabular process, with a proven bound.
+//
+// Under a discount, with d = Tv - v, the true values lie within Tv + discount / (1 - discount) * [min d, max d] for any
+// v (Puterman 2005, section 6.6). Every round makes that one backup; the methods differ only in the v they try next.
+#pragma once
+
+#include "optant/dp/tabular/table.hpp"
+
+namespace optant::dp::tabular {
+
+enum class Method { automatic, value_iteration, policy_iteration, modified_policy_iteration };
+
+struct Certificate {
+  double error_bound;  // rounding included; above the tolerance only if rounding forbids better
+  Method method;       // the last one used
+};
+
+// The tolerance is relative to max(1, the largest absolute value).
+Certificate solve_discounted(const Process& process, double tolerance, Method method, std::span<double> values,
+                             std::span<std::int32_t> choices, Team& team);
+
+// Fills values (horizon + 1, S) and choices (horizon, S), and returns the bound on their rounding error.
+double solve_backward(const Process& process, std::span<double> values, std::span<std::int32_t> choices, Team& team);
+
+}  // namespace optant::dp::tabular
