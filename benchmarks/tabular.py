@@ -57,8 +57,8 @@ def queue(size: int = 200):
 
 # The model, its discount, and the numbers of sweeps among which quantecon's fastest setting lies.
 WORKLOADS = {
-    "Garnet, discount .95": (garnet, 0.95, (3, 5, 10, 20)),
-    "Garnet, discount .999": (garnet, 0.999, (3, 5, 10, 20)),
+    "Garnet, discount .95": (garnet, 0.95, (2, 3, 5, 10)),
+    "Garnet, discount .999": (garnet, 0.999, (2, 3, 5, 10)),
     "grid": (grid, 0.999, (10, 20, 50)),
     "grid, shuffled": (lambda: grid(shuffled=True), 0.999, (10, 20, 50)),
     "tandem queue": (queue, 0.999, (100, 300)),

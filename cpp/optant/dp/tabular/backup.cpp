@@ -36,13 +36,15 @@ Backup::Backup(const Process& process, Team& team)
 }
 
 void Backup::raise_ceilings(std::span<const double> values) {
-  double rise = -infinity, magnitude = 0;
+  double rise = -infinity, highest = -infinity, magnitude = 0;
   for (std::size_t state = 0; state < values.size(); ++state) {
     rise = std::max(rise, values[state] - values_[state]);
     magnitude = std::max(magnitude, std::abs(values[state]));
+    highest = std::max(highest, values[state]);
     values_[state] = values[state];
   }
   rise_ += process_.discount * rise + 2 * process_.table.rounding() * (magnitude + magnitude_ + std::abs(rise_));
+  best_future_ = process_.discount * highest + 2 * process_.table.rounding() * magnitude;
   magnitude_ = magnitude;
   all_zero_ &= magnitude == 0;
 }
@@ -52,8 +54,8 @@ void Backup::apply_to(const Matrix& rows, std::size_t begin, std::size_t end, st
   const std::size_t actions = process_.table.actions, batch = batch_size(process_.table);
   const double *gains = process_.table.gains, *values = values_.data();
   const double discount = process_.discount, rise = rise_;
-  const auto worth_of = [&, all_zero = all_zero_](std::size_t row) {
-    const double worth = all_zero ? gains[row] : gains[row] + discount * rows.mean(row, values);
+  const auto worth_of = [&](std::size_t row) {
+    const double worth = gains[row] + discount * rows.mean(row, values);
     ceilings_[row] = worth - rise;
     return worth;
   };
@@ -66,19 +68,25 @@ void Backup::apply_to(const Matrix& rows, std::size_t begin, std::size_t end, st
     std::int32_t before[most_batched];
     std::copy_n(&choices_[first], size, before);
     const auto chosen_row = [&](std::size_t i) { return (first + i) * actions + std::max(before[i], 0); };
-    for_scattered_rows(rows, size, chosen_row, [&](std::size_t i) {
-      next[first + i] = before[i] == no_action ? process_.final[first + i] : worth_of(chosen_row(i));
-    });
+    const auto settle = [&](std::size_t i, auto worth) {
+      next[first + i] = before[i] == no_action ? process_.final[first + i] : worth(chosen_row(i));
+    };
+    if (all_zero_) {
+      for (std::size_t i = 0; i < size; ++i) settle(i, [&](std::size_t row) { return gains[row]; });
+    } else {
+      for_scattered_rows(rows, size, chosen_row, [&](std::size_t i) { settle(i, worth_of); });
+    }
 
     std::size_t count = 0;
     for (std::size_t i = 0; i < size && !all_zero_; ++i) {
       if (before[i] == no_action) continue;
-      const double* ceilings = &ceilings_[(first + i) * actions];
+      const double *ceilings = &ceilings_[(first + i) * actions], *own_gains = gains + (first + i) * actions;
+      const double least_gain = next[first + i] - best_future_;
       // Forbidden pairs stay below the bar even if the values overflow.
       const double bar = std::max(next[first + i] - rise, std::numeric_limits<double>::lowest());
       for (std::int32_t action = 0; action < static_cast<std::int32_t>(actions); ++action) {
         rivals[count] = {static_cast<std::int32_t>(first + i), action};
-        count += (ceilings[action] >= bar) & (action != before[i]);
+        count += (ceilings[action] >= bar) & (own_gains[action] >= least_gain) & (action != before[i]);
       }
     }
     const auto rival_row = [&](std::size_t i) { return rivals[i].state * actions + rivals[i].action; };

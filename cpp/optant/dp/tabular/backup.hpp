@@ -34,6 +34,7 @@ class Backup {
   Team& team_;
   std::vector<double> values_;
   double magnitude_ = 0;
+  double best_future_ = 0;        // no pair is worth more than its gain and this
   bool all_zero_ = true;          // so has every v been, and a pair's worth is its gain
   double rise_ = 0;               // added to every ceiling
   std::vector<double> ceilings_;  // by pair

@@ -46,10 +46,10 @@ struct SparseRows {
   OPTANT_INLINE void prefetch(std::size_t row) const {
     const Index begin = starts[row], end = starts[row + 1];
     __builtin_prefetch(columns + begin);
-    __builtin_prefetch(columns + end);
+    __builtin_prefetch(columns + end - (end > begin));
     __builtin_prefetch(chances + begin);
     __builtin_prefetch(chances + begin + (end - begin) / 2);
-    __builtin_prefetch(chances + end);
+    __builtin_prefetch(chances + end - (end > begin));
   }
 
   double mean(std::size_t row, const double* values) const {
@@ -67,6 +67,7 @@ struct SparseRows {
   static T weighted_sum(const T* weights, const Index* places, std::size_t size, const T* values) {
     T even = 0, odd = 0;
     std::size_t entry = 0;
+#pragma GCC unroll 2
     for (; entry + 1 < size; entry += 2) {
       even += weights[entry] * values[places[entry]];
       odd += weights[entry + 1] * values[places[entry + 1]];

@@ -131,7 +131,7 @@ class Iteration {
   // While many choices still change, an accurate evaluation is wasted.
   double shrink(const Residual& residual) const {
     if (process_.table.actions == 1) return 0;
-    return round_ == 0 ? 0.1 : std::min(0.1, 0.5 * residual.switches / process_.table.states);
+    return round_ == 0 ? 0.2 : std::min(0.2, 2.0 * residual.switches / process_.table.states);
   }
 
   void sweep(const Residual& residual, std::span<const double> next, double enough) {

@@ -74,6 +74,10 @@ Range Sweeps::sweep(std::span<const std::int32_t> choices, float centre) {
     } else {
       advance([&](std::size_t state) {
         const std::size_t start = table.room[state];
+        // The rows are read once a sweep, and should not push the terms out of the cache.
+        const std::size_t later = std::min(start + 256, table.room.back());
+        __builtin_prefetch(weights_.get() + later, 0, 0);
+        __builtin_prefetch(columns_.get() + later, 0, 0);
         return SparseRows<std::int32_t>::weighted_sum(&weights_[start], &columns_[start], lengths_[state],
                                                       term_.data());
       });
