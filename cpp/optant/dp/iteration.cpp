@@ -6,8 +6,10 @@ Costs::Costs(const Model& model) {
   double shared = 0;
   for (const auto& step : model.contractions) shared += step.output_size() * step.factor->mean_length() / 8;
   const double per_pair = (model.last->mean_length() + 2) * model.states();
-  backup = 2 * shared + per_pair * model.decisions() / (model.lanes() > 1 ? 4 : 1) + 12.0 * model.states();
-  sweep = shared + per_pair / 2;
+  // Laws that lie between two neighbours take no branch.
+  const double unit = model.last->widest_row <= 2 ? 0.4 : 2;
+  backup = unit * (2 * shared + per_pair * model.decisions() / (model.lanes() > 1 ? 4 : 1) + 12.0 * model.states());
+  sweep = unit * (shared + per_pair / 2);
 }
 
 void Pace::record(double work, double gap, double target) {
@@ -22,7 +24,7 @@ void Pace::record(double work, double gap, double target) {
 bool Pace::exceeds(double budget, double target) const {
   const Mark now = marks_.back();
   // The first rounds change the policy, and say little about the rate.
-  if (marks_.size() < 5 || now.work < budget / 8) return false;
+  if (marks_.size() < 5 || now.work < budget / 4) return false;
   const Mark half = *(std::ranges::upper_bound(marks_, now.work / 2, {}, &Mark::work) - 1);
   return (now.work - half.work) * std::log(now.least_gap / target) > budget * std::log(half.least_gap / now.least_gap);
 }

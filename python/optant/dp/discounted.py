@@ -14,7 +14,7 @@ from optant.support.types import Array, Floats
 
 # What a solve through the matrix costs, in the units of `Costs` in cpp/optant/dp/iteration.hpp.
 _MATRIX_COST = 2e6
-_COST_PER_ENTRY = 100
+_COST_PER_ENTRY = 200
 # In the long run the way from the start has no weight, so its exits are counted under this discount.
 _APPROACH_DISCOUNT = 0.999
 

@@ -21,7 +21,7 @@ from optant.support.types import Array, Floats
 T = TypeVar("T")
 
 # Rows per call of a user's function. Few stay in cache; many hide Python's overhead and let threads share the GIL.
-_LEAST_ROWS = 2**16
+_LEAST_ROWS = 3 * 2**15
 _MOST_ROWS = 2**18
 # From this many outcomes a point, picking out the feasible points costs less than evaluating the others.
 _COSTLY_CELLS = 8
@@ -104,7 +104,7 @@ class Expansion:
         def on_piece(piece: tuple[int, Sequence[slice]]) -> T:
             return self._on_piece(work, piece[1], lambda evaluation: reduce(evaluation, piece[0]), uncut=uncut)
 
-        results = map_in_order(on_piece, pieces(shape, most), work.threads if rows > 32 * _LEAST_ROWS else 1)
+        results = map_in_order(on_piece, pieces(shape, most), work.threads if rows > 8 * _MOST_ROWS else 1)
         for done, result in enumerate(results):
             if work.progress:
                 work.progress(min(done * most / math.prod(shape), 1))

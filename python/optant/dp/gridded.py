@@ -115,8 +115,8 @@ class Gridded:
             sizes = [len(space.grid)] * positions.shape[-1]
             columns, weights = Factor(sizes, list(positions.transpose(2, 0, 1)), odds).entries()
             for _ in range(copies):
-                places = np.add.outer(places * math.prod(sizes), columns).ravel()
-                chances = np.outer(chances, weights).ravel()
+                places = (places[:, None] * math.prod(sizes) + columns).ravel()
+                chances = (chances[:, None] * weights).ravel()
         return places, chances
 
     def at_start(self, flat: Array) -> Array:
