@@ -80,7 +80,7 @@ def test_tables_of_actions_and_of_chances():
             np.testing.assert_allclose(evaluate(mdp, table, 1e-10).values, exact, atol=1e-8)
     with pytest.raises(ValueError, match="sum to 1"):
         evaluate(mdp, chances / 2)
-    with pytest.raises(ValueError, match="from 0 to 2"):
+    with pytest.raises(ValueError, match=r"not in Integer\(0, 2\)"):
         evaluate(mdp, actions + 3)
 
 
@@ -118,7 +118,7 @@ def test_a_state_beyond_the_grid_ends_episodes():
 def test_a_table_and_its_solution_are_saved(tmp_path):
     mdp = MDP(*random_model(), 0.9)
     best = op.solve(mdp)
-    op.save([mdp, best, evaluate(mdp, best.choices)], tmp_path / "all")
+    op.save([mdp, best, evaluate(mdp, best.decisions)], tmp_path / "all")
     again, loaded, evaluation = op.load(tmp_path / "all")
     np.testing.assert_allclose(evaluation.values, best.values, atol=1e-4)
     np.testing.assert_array_equal(loaded.policy.act(state=np.arange(6)), best.decisions)

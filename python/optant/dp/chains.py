@@ -1,14 +1,19 @@
 """The Markov chain that one policy makes of an `MDP`."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from optant.dp.diagnosis import check_leaving
+from optant.dp.discounted import _APPROACH_DISCOUNT
+from optant.dp.gridded import LEAVING_LIMIT, Gridded
 from optant.dp.mdp import MDP
 from optant.dp.mesh import grid_shape
-from optant.dp.stationary import stationary
+from optant.dp.stage import Exit
+from optant.dp.stationary import expected_visits, stationary
 from optant.support.types import Array, Floats
 
 
@@ -39,3 +44,26 @@ def long_run_shares(mdp: MDP, choices: Array) -> Floats:
     chain.eliminate_zeros()
     shares = stationary(chain, np.append(mdp.initial, 0))[:-1] * acting
     return np.asarray(shares / (shares.sum() or 1))[: math.prod(grid_shape(mdp.state))]
+
+
+def check_exits(gridded: Gridded, mdp: MDP, choices: Array, leaving: Mapping[Exit, Floats]) -> None:
+    """Raise if these choices leave the grid too often. `leaving` holds each state's chance of each exit under them."""
+    if all(chances.max() <= LEAVING_LIMIT for chances in leaving.values()):
+        return
+    average = mdp.criterion == "average"
+    chain = (_APPROACH_DISCOUNT if average else mdp.discount) * followed(mdp, choices)
+    visits = (expected_visits(chain, mdp.initial) if mdp.horizon is None else _visits_within(mdp, chain)) * (
+        choices >= 0
+    )
+    shares = long_run_shares(mdp, choices) if average else visits
+    for exit_, chances in leaving.items():
+        # An exit that is sure to come counts even on the way to the long run.
+        steps = visits if exit_.sure else shares
+        check_leaving(gridded, exit_, float(steps @ chances), float(steps.sum()))
+
+
+def _visits_within(mdp: MDP, chain: Any) -> Floats:
+    visits, present = np.zeros(mdp.n_states), mdp.initial
+    for _ in range(mdp.horizon or 0):
+        visits, present = visits + present, present @ chain
+    return visits

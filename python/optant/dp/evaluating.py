@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from optant.dp.chains import mixed
+from optant.dp.cells import NoisePoints
+from optant.dp.chains import check_exits, mixed
+from optant.dp.deciders import Decider, decider_for, read_chances
 from optant.dp.evaluation import Evaluation, Solvable
+from optant.dp.flattening import leaving_chances
+from optant.dp.gridded import Gridded
 from optant.dp.mdp import MDP
 from optant.dp.mesh import grid_shape
-from optant.dp.sampled import as_problem
 from optant.dp.solved import Solved
 from optant.dp.solver import check_model, evaluated, solve
+from optant.dp.stage import Exit
 from optant.dp.states import axis_positions, nearest_places, points_at
-from optant.model.blocks import Settings
-from optant.model.dynamics import following
-from optant.model.episodes import EpisodeRunner
-from optant.model.functions import Naming, frozen
-from optant.model.policies import Policy, Rule
+from optant.model.functions import Naming
 from optant.model.problem import Problem
-from optant.model.spaces import SLACK, Integer, Real, Space
-from optant.model.stepping import Stepper
-from optant.support.types import Array, Floats
+from optant.model.spaces import SLACK, Integer
+from optant.support.checks import positive_number
+from optant.support.types import Floats
 
 
 def evaluate(
@@ -37,72 +37,36 @@ def evaluate(
 
     Args:
         policy: A `Policy`, `Rule` or function that has no memory and draws nothing; its decisions need not lie on
-            their grid. Or a table over the grid of states: an action's index each, or a chance per action.
+            their grid. Or a table over the grid of states: of decisions, laid out as `Solution.decisions` is, or of a
+            chance per decision. It need not have a decision where it never comes: such states have the value NaN.
 
     The criteria and the other arguments are those of `solve`.
     """
     check_model(problem, noise_points)
-    is_table = not isinstance(policy, Policy) and not callable(policy)
+    tolerance = positive_number("tolerance", tolerance)
+    chances = read_chances(problem, policy)
+    decider = None if chances is not None else decider_for(problem, policy)
     try:
-        if isinstance(problem, Problem) and not is_table:
-            found: Evaluation = solve(_obeying(problem, policy), tolerance, noise_points, n_jobs)
+        if decider is None:
+            found = _at_random(problem, chances, tolerance, noise_points, n_jobs)
+        elif isinstance(problem, Problem):
+            found = solve(_obeying(problem, decider), tolerance, noise_points, n_jobs)
+        elif decider.names_time and problem.horizon is not None:
+            solved = _step_by_step(problem, problem.horizon, lambda t: _tabulated(problem, decider, t))
+            found = Evaluation(**evaluated(problem, solved, (slice(None), problem.initial), tolerance))
         else:
-            mdp = problem if isinstance(problem, MDP) else problem.to_mdp(noise_points)
-            if is_table or mdp.horizon is None:
-                chances = _read_table(mdp, policy) if is_table else _tabulated(mdp, policy)(0)
-                found = solve(_mixed(mdp, chances), tolerance, n_jobs=n_jobs)
-            else:
-                solved = _step_by_step(mdp, mdp.horizon, _tabulated(mdp, policy))
-                found = Evaluation(**evaluated(mdp, solved, (slice(None), mdp.initial), tolerance))
+            found = solve(_mixed(problem, _tabulated(problem, decider, None)), tolerance, n_jobs=n_jobs)
     except ValueError as error:
         error.add_note("This happened with the policy's decision as the only one on offer.")
+        if decider is not None and decider.has_gaps:
+            error.add_note("The policy has no decision at some states. A learned one takes `otherwise` for them.")
         raise
     parts = {part.name: getattr(found, part.name) for part in dataclasses.fields(Evaluation)}
     return dataclasses.replace(Evaluation(**parts), problem=None)
 
 
-class _Decider:
-    """A policy's decisions for a batch of states, and under "_fits" whether each lies in its space."""
-
-    def __init__(self, problem: Problem, policy: Any) -> None:
-        self._problem = problem
-        self._actor = actor = EpisodeRunner(problem, policy, Settings(seed=0, horizon=1)).new_actor()
-        if actor.learns or "rng" in actor.names:
-            raise ValueError(f"this policy {'learns' if actor.learns else 'draws random numbers'}: use simulate")
-        is_rule = not isinstance(policy, Policy) or isinstance(policy, Rule)
-        self.names_time = "t" in actor.names or (problem.horizon is not None and not is_rule)
-
-    def __call__(self, given: Mapping[str, Any], rows: int) -> dict[str, Array]:
-        problem, t = self._problem, given.get("t", 0)
-        state, values = {name: given[name] for name in problem.state}, problem.dynamics.constants_at(t)
-        answer = {name: _stand_in(space, rows) for name, space in problem.decision.items()}
-        answer["_fits"] = np.ones(rows, bool)
-        # A policy need not know what to do once the episode is over.
-        arrived = {following(name): part for name, part in (state | {"t": t}).items()}
-        ended = Stepper(problem, 0, 0, rows).ended(values | arrived)
-        if not len(asked := np.arange(rows) if ended is None else np.flatnonzero(~ended)):
-            return answer
-        values |= frozen({name: part[asked] for name, part in state.items()})
-        self._actor.start(values, len(asked))
-        decisions = Stepper(problem, 0, 0, len(asked)).decisions(self._actor.decide(values, len(asked)))
-        for name, space in problem.decision.items():
-            fits = np.ones(len(asked), bool)
-            for wrong in (space.misfits(decisions[name]), space.outside(decisions[name])):
-                fits &= True if wrong is None else ~wrong.reshape(len(asked), -1).any(axis=1)
-            answer[name][asked[fits]] = space.cast(decisions[name][fits])
-            answer["_fits"][asked[~fits]] = False
-        return answer
-
-
-def _stand_in(space: Space, rows: int) -> Array:
-    if isinstance(space, Integer | Real):
-        return space.cast(np.full((rows, *space.shape), np.clip(0, space.low, space.high)))
-    return space.grid[:1].repeat(rows)
-
-
-def _obeying(problem: Problem, policy: Any) -> Problem:
+def _obeying(problem: Problem, decider: Decider) -> Problem:
     """The problem with its decisions derived from the state, by the policy."""
-    decider = _Decider(problem, policy)
     names = [*problem.state, "_choice", *(["t"] if decider.names_time else [])]
 
     def decided(name: str) -> Naming:
@@ -117,44 +81,36 @@ def _obeying(problem: Problem, policy: Any) -> Problem:
     )
 
 
-def _tabulated(mdp: MDP, policy: Any) -> Callable[[int], Floats]:
-    """A function from the step to each state's chance of each action. A decision off the grid has none."""
-    problem = as_problem(mdp)
-    decider = _Decider(problem, policy)
-    if decider.names_time and mdp.horizon is None:
-        raise ValueError("the policy names `t`, so evaluate needs a horizon")
-    asked = np.flatnonzero(~mdp.unknown[: math.prod(grid_shape(mdp.state))])
-    state = dict.fromkeys(problem.state, np.zeros_like(asked)) | points_at(mdp.state, asked)
+def _at_random(
+    problem: Solvable, table: Any, tolerance: float, noise_points: int | Mapping[str, int] | None, n_jobs: int
+) -> Evaluation:
+    mdp = problem if isinstance(problem, MDP) else problem.to_mdp(noise_points)
+    chances = np.pad(table, ((0, mdp.n_states - len(table)), (0, 0)))
+    model = _mixed(mdp, chances)
+    found = solve(model, tolerance, n_jobs=n_jobs)
+    if isinstance(problem, Problem):
+        gridded, leaving = Gridded(problem, NoisePoints(noise_points, problem.noise)), dict[Exit, Any]()
+        for action, weights in enumerate(chances.T):
+            for exit_, leaves in leaving_chances(gridded, np.where(weights > 0, action, -1)).items():
+                leaving[exit_] = leaving.get(exit_, 0) + weights * leaves
+        idle = np.isneginf(model.gains[:, 0]) | (False if model.done is None else model.done)
+        check_exits(gridded, model, np.where(idle | model.unknown, -1, 0), leaving)
+    return found
 
-    def chances_at(t: int) -> Floats:
-        decided = decider(state | {"t": t}, len(asked))
+
+def _tabulated(mdp: MDP, decider: Decider, t: int | None) -> Floats:
+    """Each state's chance of each action, at a step or at all of them. A decision off the grid has none."""
+    if t is None and decider.names_time and "t" not in mdp.state:
+        raise ValueError("the policy names `t`, so evaluate needs a horizon")
+    known = np.flatnonzero(~mdp.unknown[: math.prod(grid_shape(mdp.state))])
+    steps = points_at(mdp.state, known).get("t", np.full(len(known), t or 0))
+    chances = np.zeros(mdp.gains.shape)
+    for step in np.unique(steps):
+        asked = known[steps == step]
+        decided = decider({"ended": 0 * asked} | points_at(mdp.state, asked) | {"t": int(step)}, len(asked))
         for positions in axis_positions(mdp.decision, decided):
             decided["_fits"] &= np.abs(positions - np.rint(positions)) <= SLACK
-        chances = np.zeros(mdp.gains.shape)
         chances[asked, nearest_places(mdp.decision, decided)] = decided["_fits"]
-        return chances
-
-    return chances_at
-
-
-def _read_table(mdp: MDP, given: Any) -> Floats:
-    shape, table = grid_shape(mdp.state), np.ma.filled(given, -1)
-    chances = np.zeros(mdp.gains.shape)
-    if table.dtype.kind in "biuf" and table.shape == (*shape, *grid_shape(mdp.decision)):
-        rows = chances[: math.prod(shape)] = table.reshape(-1, mdp.n_actions)
-        if len(wrong := np.flatnonzero(~(rows >= 0).all(axis=1) | ~(np.abs(rows.sum(axis=1) - 1) <= 1e-6))):
-            raise ValueError(f"the policy's chances in state {wrong[0]} are {rows[wrong[0]]}: they must sum to 1")
-    elif table.dtype.kind in "iu" and table.shape == shape:
-        if table.min() < -1 or table.max() >= mdp.n_actions:
-            raise ValueError(f"actions run from 0 to {mdp.n_actions - 1}, not from {table.min()} to {table.max()}")
-        acting = np.flatnonzero(table.ravel() >= 0)
-        chances[acting, table.ravel()[acting]] = 1
-    else:
-        hint = ": pass its .policy" if hasattr(given, "policy") else ""
-        raise TypeError(
-            f"policy must be a Policy, a function, actions' indices of shape {shape} or chances of shape "
-            f"{(*shape, *grid_shape(mdp.decision))}, not a {type(given).__name__} of shape {table.shape}{hint}"
-        )
     return chances
 
 

@@ -66,7 +66,7 @@ class Evaluation:
         """The value of a state, or of arrays of states, interpolated between grid points."""
         spaces, horizon = self.state, self.horizon
         values = self.values if horizon is None else self.values[whole_number("t", t, 0, horizon), ...]
-        batch, shape = self.within_grid(state)
+        batch, shape = self.within_grid(state, t)
         if not spaces:
             return float(values)
         rows = np.arange(math.prod(shape))
@@ -87,8 +87,8 @@ class Evaluation:
         values = self.values if self.horizon is None else self.values[whole_number("t", t, 0, self.horizon)]
         return plot_tables(self.state, {label: (values, None)}, names, fixed)
 
-    def within_grid(self, state: Mapping[str, Any]) -> tuple[dict[str, Array], tuple[int, ...]]:
-        batch, shape = as_batch(self.state, state)
+    def within_grid(self, state: Mapping[str, Any], t: Any) -> tuple[dict[str, Array], tuple[int, ...]]:
+        batch, shape = as_batch(self.state, {**state, "t": t} if "t" in self.state else state)
         for name, space in self.state.items():
             if (beyond := space.off_grid(batch[name])) is not None:
                 raise ValueError(f"{describe_row(batch, [name], np.argwhere(beyond)[0][0])} is off the grid of {space}")
@@ -127,7 +127,9 @@ class Evaluation:
 def _outline_of(problem: Solvable) -> dict[str, Any]:
     parts: Any = problem
     if isinstance(problem, MDP):
-        parts = {name: getattr(problem, name) for name in ("rewards", "discount", "horizon", "done", "final")}
+        parts = {
+            name: getattr(problem, name) for name in ("rewards", "discount", "horizon", "done", "final", "maximize")
+        }
         parts["transitions"] = [problem.sparse.indptr, problem.sparse.indices, problem.sparse.data]
     return {
         "parts": fingerprint(parts),

@@ -18,7 +18,7 @@ from optant.model.problem import Problem
 from optant.model.quantities import Values, describe_row
 from optant.model.spaces import SLACK
 from optant.support.checks import on_offer, whole_number
-from optant.support.types import Array
+from optant.support.types import Array, Floats
 
 if TYPE_CHECKING:
     from optant.dp.solution import Solution
@@ -65,20 +65,36 @@ class OptimalPolicy(Policy):
         return _OptimalActor(self, list(self._solution.state))
 
     def decide(self, state: Mapping[str, Array], rows: int, t: int) -> dict[str, Array]:
-        solution, horizon = self._solution, self._solution.horizon
-        if horizon is not None and t >= horizon:
-            raise ValueError(f"this policy was solved for {horizon} steps, so it has no decision at t={t}")
-        table = solution.choices if horizon is None else solution.choices[t, ...]
-        choices = self._nearest(state, table) if solution.tabular else self._looked_up(state, rows, table)
+        table, next_values = self._tables_at(t)
+        choices = self._nearest(state, table) if self._solution.tabular else self._looked_up(state, rows, table)
         decisions = self.decisions_at(choices)
         if (others := np.flatnonzero(choices < 0)).size:
-            next_values = solution.values if horizon is None else solution.values[t + 1, ...]
             found = self.lookahead.decide(
                 {name: part[others] for name, part in state.items()}, len(others), t, next_values
             )
             for name, part in found.items():
                 decisions[name][others] = part
         return decisions
+
+    def undecided(self, state: Mapping[str, Array], rows: int, t: int) -> Array:
+        """The rows where `decide` would raise, as no decision has a known value."""
+        table, next_values = self._tables_at(t)
+        if not self._solution.tabular:
+            return np.asarray(np.isnan(self.lookahead.q_values(state, rows, t, next_values)).all(axis=1))
+        lost: Array = table.take(nearest_places(self._solution.state, state)) < 0
+        for name, space in self._solution.state.items():
+            if not space.continuous and (beyond := space.outside(state[name])) is not None:
+                lost = lost | beyond.reshape(rows, -1).any(axis=1)
+        return lost
+
+    def _tables_at(self, t: int) -> tuple[Array, Floats]:
+        """The choices of a step, and the values after it."""
+        solution, horizon = self._solution, self._solution.horizon
+        if horizon is None:
+            return solution.choices, solution.values
+        if t >= horizon:
+            raise ValueError(f"this policy was solved for {horizon} steps, so it has no decision at t={t}")
+        return solution.choices[t, ...], solution.values[t + 1, ...]
 
     def decisions_at(self, choices: Array) -> dict[str, Array]:
         return {name: grid.take(choices, axis=0) for name, grid in self._decision_grid.items()}
@@ -134,5 +150,10 @@ class _OptimalActor(Actor):
         self._state = state
 
     def decide(self, values: Values, rows: int) -> Any:
-        state = {name: np.full(rows, values[name]) if name == "t" else values[name] for name in self._state}
-        return self._policy.decide(state, rows, values["t"])
+        return self._policy.decide(self._state_in(values, rows), rows, values["t"])
+
+    def undecided(self, values: Values, rows: int) -> Array:
+        return self._policy.undecided(self._state_in(values, rows), rows, values["t"])
+
+    def _state_in(self, values: Values, rows: int) -> dict[str, Array]:
+        return {name: np.full(rows, values[name]) if name == "t" else values[name] for name in self._state}

@@ -1,20 +1,24 @@
-"""Which solver takes which problem. The factors serve where they can, and the transition matrix elsewhere."""
+"""Which solver takes which problem. The factors serve where they can, and the transition matrix elsewhere.
+
+Whatever needs SciPy's sparse solvers is imported on use: loading them takes longer than most solutions.
+"""
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from optant.dp.backward import solve_backward
+from optant.dp.cells import NoisePoints
+from optant.dp.discounted import solve_average_factored, solve_discounted
+from optant.dp.gridded import Gridded
+from optant.dp.limits import check_solvable
 from optant.dp.mdp import MDP
 from optant.dp.solved import Solved
 from optant.dp.tabular import solve_tabular
 from optant.model.problem import Problem
 from optant.support.progress import Report
 from optant.support.types import Array, Floats
-
-if TYPE_CHECKING:
-    from optant.dp.gridded import Gridded
 
 
 def solve_mdp(mdp: MDP, tolerance: float, method: str | None, threads: int, progress: Report) -> Solved:
@@ -38,12 +42,6 @@ def solve_gridded(
     progress: Report,
 ) -> tuple[Solved, tuple[Array, Floats]]:
     """The answer, and the places where the problem may start with their chances."""
-    from optant.dp.backward import solve_backward
-    from optant.dp.cells import NoisePoints
-    from optant.dp.discounted import solve_average_factored, solve_discounted
-    from optant.dp.gridded import Gridded
-    from optant.dp.limits import check_solvable
-
     check_solvable(problem)
     gridded = Gridded(problem, NoisePoints(noise_points, problem.noise), threads)
     start, states = gridded.start, math.prod(gridded.shape)
@@ -60,23 +58,11 @@ def solve_gridded(
     return _through_matrix(gridded, tolerance, method, progress), start
 
 
-def _through_matrix(gridded: "Gridded", tolerance: float, method: str | None, progress: Report) -> Solved:
-    from optant.dp.chains import followed, long_run_shares
-    from optant.dp.diagnosis import check_leaving
-    from optant.dp.discounted import check_approach
+def _through_matrix(gridded: Gridded, tolerance: float, method: str | None, progress: Report) -> Solved:
+    from optant.dp.chains import check_exits
     from optant.dp.flattening import flattened, leaving_chances
-    from optant.dp.gridded import LEAVING_LIMIT
-    from optant.dp.stationary import expected_visits
 
     mdp = flattened(gridded)
     solved = solve_mdp(mdp, tolerance, method, gridded.threads, progress)
-    leaving = leaving_chances(gridded, solved.choices)
-    if any(chances.max() > LEAVING_LIMIT for chances in leaving.values()):
-        if solved.gain is None:
-            visits = expected_visits(mdp.discount * followed(mdp, solved.choices), mdp.initial) * (solved.choices >= 0)
-        else:
-            check_approach(gridded, solved.choices)
-            visits = long_run_shares(mdp, solved.choices)
-        for exit_, chances in leaving.items():
-            check_leaving(gridded, exit_, float(visits @ chances), float(visits.sum()))
+    check_exits(gridded, mdp, solved.choices, leaving_chances(gridded, solved.choices))
     return solved

@@ -69,7 +69,7 @@ class Solution(Evaluation):
         problem, shape = self.needed_problem("for Q-values"), grid_shape(self.state)
         following = self.values if self.horizon is None else self.values[whole_number("t", t, 0, self.horizon - 1) + 1]
         if state:
-            batch, shape = self.within_grid(state)
+            batch, shape = self.within_grid(state, t)
         else:
             batch = points_at(self.state, np.arange(math.prod(shape)))
         places = nearest_places(self.state, batch)
