@@ -97,20 +97,17 @@ struct HeldLog {
   BasisLog log;
 };
 
-HeldLog hold(const std::vector<std::size_t>& sizes, std::size_t groups, std::size_t decision_features, Indices headers,
-             Doubles rewards, Doubles records, Doubles masks, const std::optional<Array<double>>& candidates) {
+HeldLog hold(const std::vector<std::size_t>& sizes, std::size_t unpadded, std::size_t groups,
+             std::size_t decision_features, Indices headers, Doubles rewards, Doubles records, Doubles masks,
+             const std::optional<Array<double>>& candidates) {
   require(!sizes.empty() && std::ranges::min(sizes) > 0 && sizes.back() % lanes == 0, "the last factor needs padding");
   require(masks.ndim() == 2 && masks.shape(1) % lanes == 0, "the masks need padding");
   const std::size_t rows = rewards.size(), decisions = masks.shape(1);
-  const BasisLog log{sizes,
-                     groups,
-                     decision_features,
-                     decisions,
-                     reinterpret_cast<const BasisLog::Header*>(headers.data()),
-                     view(rewards),
-                     records.data(),
-                     masks.data(),
-                     candidates ? candidates->data() : nullptr};
+  const BasisLog log{sizes,         unpadded,
+                     groups,        decision_features,
+                     decisions,     reinterpret_cast<const BasisLog::Header*>(headers.data()),
+                     view(rewards), records.data(),
+                     masks.data(),  candidates ? candidates->data() : nullptr};
   require(candidates ? view(*candidates).size() == decision_features * decisions : decision_features <= decisions,
           "the candidates misfit the masks");
   require(view(headers).size() == 3 * rows && view(records).size() == rows * log.record_width(), "rows are missing");

@@ -225,3 +225,32 @@ def test_a_saved_policy_keeps_its_fallback_and_asks_for_its_problem(tmp_path, mo
 def test_bad_requests_are_refused(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("learn", [rl.fitted_q, rl.q_learning, rl.count_model])
+def test_a_horizon_that_was_not_given_is_not_taken_for_a_chance_of_ending(learn):
+    log = rl.collect(STOCK.replace(horizon=4), episodes=50, seed=0)
+    with pytest.raises(ValueError, match="give horizon=4"):
+        learn(log, state="stock", decision="order", discount=0.8)
+    learn(log.assign(day=log["t"], next_day=log["t"] + 1), state=["stock", "day"], decision="order", discount=0.8)
+
+
+def test_the_longest_episode_of_an_open_ended_log_is_no_horizon():
+    log = rl.collect(STOCK.replace(done=lambda stock: stock == 4), episodes=100, seed=0)
+    with pytest.raises(ValueError, match="may be no limit"):
+        rl.backward_q(log, state="stock", decision="order")
+
+
+def test_the_default_forest_keeps_a_few_levels_apart_beside_a_continuous_variable():
+    rng = np.random.default_rng(0)
+    features = np.column_stack([rng.integers(5, size=3000), rng.normal(50, 10, 3000)])
+    values = features.prod(axis=1)
+    function = Learner(1).fit(Choices(features, np.zeros(3000, int)), values)
+    assert np.abs(function(features)[:, 0] - values).mean() < 3
+
+
+def test_a_solved_model_with_the_step_in_its_state_acts_as_its_learned_policy():
+    season = STOCK.replace(horizon=3)
+    solution = op.solve(rl.count_model(season, by_step=True, episodes=300, seed=0))
+    own, learned = (op.simulate(season, p, 50, seed=0).total for p in (solution.policy, rl.model_policy(solution)))
+    np.testing.assert_array_equal(own, learned)

@@ -197,3 +197,15 @@ def test_a_seed_fixes_the_result(source):
 def test_bad_arguments(arguments, error, message):
     with pytest.raises(error, match=message):
         rl.q_learning(random_log(4, 2, 50), **NAMES | arguments)
+
+
+def test_a_table_beyond_the_cache_makes_the_same_updates_as_a_plain_loop():
+    rng = np.random.default_rng(0)
+    states, actions = np.divmod(rng.permutation(80_000), 4)
+    rewards, successors = rng.random(80_000), rng.integers(20_000, size=80_000)
+    expected = [[0.0] * 4 for _ in range(20_000)]
+    for s, a, reward, successor in zip(states, actions, rewards.tolist(), successors, strict=True):
+        expected[s][a] += 0.5 * (reward + 0.9 * max(expected[successor]) - expected[s][a])
+    log = pd.DataFrame({"s": states - 7, "a": actions - 2, "reward": rewards, "next_s": successors - 7})
+    policy = rl.q_learning(log, state="s", decision="a", discount=0.9, step=0.5, passes=1)
+    np.testing.assert_allclose(policy.table, expected)

@@ -73,6 +73,7 @@ class BasisLog:
     def __init__(
         self,
         sizes: Sequence[int],
+        unpadded: int,
         groups: int,
         decision_features: int,
         headers: Array,

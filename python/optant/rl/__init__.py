@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from optant.rl.exploration import Uniform as Uniform
     from optant.rl.fitted import backward_q as backward_q
     from optant.rl.fitted import fitted_q as fitted_q
+    from optant.rl.gradients import actor_critic as actor_critic
+    from optant.rl.gradients import reinforce as reinforce
     from optant.rl.learned import QPolicy as QPolicy
     from optant.rl.model_policies import model_policy as model_policy
     from optant.rl.models import count_model as count_model

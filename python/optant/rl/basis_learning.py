@@ -75,6 +75,7 @@ class BasisLearner:
         parts = [*following.factors, *gap, *states.factors, *gap, *self._mixes]
         self._log = native.BasisLog(
             self._sizes,
+            layout.state.sizes[-1],
             *layout.shape[:2],
             np.stack([self._slots, following.groups, np.where(ended, -1, numbers)], axis=1, dtype=np.int32),
             rewards,

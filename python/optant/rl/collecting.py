@@ -50,7 +50,7 @@ def collect(
     check_names([*simulated.state, *simulated.decision])
     episodes, seed = whole_number("episodes", episodes, 1, MAX_COUNT), resolve_seed(seed)
     behaviour = RandomPolicy(Task.of(simulated)) if policy is None else policy
-    runner = _LoggingRunner(simulated, behaviour, Settings(seed, logged_steps(simulated, steps)))
+    runner = LoggingRunner(simulated, behaviour, Settings(seed, logged_steps(simulated, steps)))
     for first in range(0, episodes, runner.block_size):
         runner.log(first, min(runner.block_size, episodes - first))
 
@@ -100,7 +100,9 @@ class _RandomActor(Actor):
         return task.decisions_at((ranks > shares[:, None] * ranks[:, -1:]).argmax(axis=1))
 
 
-class _LoggingRunner(EpisodeRunner):
+class LoggingRunner(EpisodeRunner):
+    """Runs episodes, and appends the columns of each step to `logged`."""
+
     def __init__(self, problem: Problem, policy: Any, settings: Settings) -> None:
         super().__init__(problem, policy, settings)
         self.logged: list[dict[str, Array]] = []
@@ -118,7 +120,7 @@ class _Scribe(Actor):
 
     learns = True
 
-    def __init__(self, actor: Actor, runner: _LoggingRunner, first: int, rows: int) -> None:
+    def __init__(self, actor: Actor, runner: LoggingRunner, first: int, rows: int) -> None:
         self._actor = actor
         self._problem = runner.problem
         self._logged = runner.logged

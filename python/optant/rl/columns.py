@@ -1,16 +1,21 @@
 """The columns of a log: their names, their values and the spaces that they suggest."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from optant.model.spaces import Choice, Integer, Real, Space
+from optant.rl.task import whole_range
 from optant.support.checks import on_offer
 from optant.support.types import Array
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# Positions in a log. A slice reads a column without gathering it.
+Rows: TypeAlias = Array | slice
+ALL = slice(None)
 
 RESERVED = ("episode", "t", "reward", "cost", "final", "done")
 # More distinct values than this suggest a continuous decision, which needs a grid.
@@ -38,7 +43,7 @@ def as_columns(batch: Mapping[str, Array]) -> dict[str, Array]:
     }
 
 
-def read_column(log: "pd.DataFrame", name: str, rows: Array) -> Array:
+def read_column(log: "pd.DataFrame", name: str, rows: Rows) -> Array:
     """The column at these positions, where none may be missing."""
     import pandas as pd
 
@@ -48,7 +53,7 @@ def read_column(log: "pd.DataFrame", name: str, rows: Array) -> Array:
         raise ValueError(f"the log has more than one column {name!r}")
     column = log[name].iloc[rows]
     if (missing := column.isna().to_numpy()).any():
-        raise ValueError(f"the column {name!r} has no value in row {row_label(log, rows[missing][0])}")
+        raise ValueError(f"the column {name!r} has no value in row {row_label(log, _first(log, rows, missing))}")
     values: Array = np.asarray(column)
     if values.dtype.hasobject:
         kind = pd.api.types.infer_dtype(values)
@@ -57,23 +62,32 @@ def read_column(log: "pd.DataFrame", name: str, rows: Array) -> Array:
     return values
 
 
-def read_variable(log: "pd.DataFrame", name: str, space: Space | None, rows: Array, needs: str = "") -> Array:
+def read_variable(log: "pd.DataFrame", name: str, space: Space | None, rows: Rows, needs: str = "") -> Array:
     """An array (rows, *shape) in the space's own type; as it stands, if there is no space."""
     if space is None:
         return read_column(log, name, rows)
     parts = []
     for column in column_names(name, space.shape):
         values = read_column(log, column, rows)
-        if len(rows) and (wrong := space.misfits(values)) is not None:
+        if len(values) and not _plainly_fit(space, values) and (wrong := space.misfits(values)) is not None:
             refuse(log, column, rows, wrong, needs or f"it must be a value of {space}")
-        parts.append(space.cast(values) if len(rows) or not isinstance(space, Choice) else space.grid[:0])
-    return np.stack(parts, axis=1).reshape(len(rows), *space.shape)
+        parts.append(space.cast(values) if len(values) or not isinstance(space, Choice) else space.grid[:0])
+    return np.stack(parts, axis=1).reshape(len(parts[0]), *space.shape)
 
 
-def refuse(log: "pd.DataFrame", name: str, rows: Array, wrong: Array, reason: str) -> None:
-    row = rows[wrong][0]
+def _plainly_fit(space: Space, values: Array) -> bool:
+    ends = whole_range(space)
+    return bool(ends and values.dtype.kind == "i" and ends[0] <= values.min() and values.max() <= ends[1])
+
+
+def refuse(log: "pd.DataFrame", name: str, rows: Rows, wrong: Array, reason: str) -> None:
+    row = _first(log, rows, wrong)
     found = log[name].iloc[row : row + 1].tolist()[0]
     raise ValueError(f"the column {name!r} holds {found!r} in row {row_label(log, row)}, but {reason}")
+
+
+def _first(log: "pd.DataFrame", rows: Rows, marked: Array) -> int:
+    return int(np.arange(len(log))[rows][marked][0])
 
 
 def row_label(log: "pd.DataFrame", row: int) -> str:
@@ -86,15 +100,22 @@ def suggested_space(log: "pd.DataFrame", name: str, values: Array, is_decision: 
         raise TypeError(f"the column {name!r} holds {values.dtype} values: turn them into numbers or categories")
     is_quantity = values.dtype.kind in "iuf" and log[name].dtype.name != "category"
     if is_quantity and not is_decision:
-        finite = values[np.isfinite(values)].tolist() or [0]
-        low, high = min(finite), max(finite)
         if values.dtype.kind != "f":
-            return Integer(low, high)
+            return Integer(values.min().item(), values.max().item())
+        finite = values[np.isfinite(values)]
+        low, high = (finite.min().item(), finite.max().item()) if finite.size else (0, 0)
         return Real(low, high if high > low else low + max(1, abs(low)))
-    distinct = list(dict.fromkeys(values.tolist())) if values.dtype.hasobject else np.unique(values).tolist()
+    distinct = _distinct(values)
     if is_quantity and len(distinct) > _MOST_DECISIONS:
         raise ValueError(
             f"the decision {name!r} takes {len(distinct):,} values: give its space, as in "
             f"decision={{{name!r}: Real({distinct[0]:g}, {distinct[-1]:g}, points=21)}}"
         )
     return Choice(distinct)
+
+
+def _distinct(values: Array) -> list[Any]:
+    if values.dtype.hasobject:
+        return list(dict.fromkeys(values.tolist()))
+    is_countable = values.dtype.kind == "i" and values.min() >= 0 and values.max() <= len(values)
+    return list((np.flatnonzero(np.bincount(values)) if is_countable else np.unique(values)).tolist())

@@ -10,7 +10,17 @@ import numpy as np
 from optant.model.dynamics import following
 from optant.model.problem import Problem
 from optant.model.spaces import Choice, Integer, Real, Space
-from optant.rl.columns import check_names, column_names, read_column, read_variable, refuse, row_label, suggested_space
+from optant.rl.columns import (
+    ALL,
+    Rows,
+    check_names,
+    column_names,
+    read_column,
+    read_variable,
+    refuse,
+    row_label,
+    suggested_space,
+)
 from optant.rl.task import Task, Variables, grid_places, read_variables, rows_of
 from optant.support.types import Array, Floats, Integers
 
@@ -72,26 +82,23 @@ class Experience:
 
         done = _done(log, task)
         order, episode, t = _ordered(log, done, task.horizon)
-        ended = done[order] | (t + 1 == task.horizon)
+        ended = done[order] | (t == task.horizon - 1 if task.horizon else False)
         has_next = _has_next_columns(log, task)
-        followed = np.append((np.diff(episode) == 0) & (np.diff(t) == 1), False)
-        kept = np.flatnonzero(followed | ended | has_next)
-        if not kept.size:
-            raise ValueError("no row of the log is followed by the next step: check `t` and `episode`, or add `next_`")
-        rows = order[kept]
+        kept: Rows = ALL if has_next else _complete_rows(episode, t, ended)
+        rows = _composed(order, kept)
         self.episode: Integers = episode[kept]
         self.t: Integers = t[kept]
         self.ended: Array = ended[kept]
         self.states = {name: read_variable(log, name, space, rows) for name, space in task.state.items()}
         self.decisions = {name: _decisions(log, name, space, rows) for name, space in task.decision.items()}
-        self._paid, self.finals = _payments(log, task, rows, self.ended)
+        self._paid, self.finals = _payments(log, task, rows, _composed(rows, np.flatnonzero(self.ended)), self.ended)
 
-        onward = kept[~self.ended]
+        onward: Rows = np.flatnonzero(~self.ended) if self.ended.any() else ALL
+        sources = _composed(order, onward if isinstance(kept, slice) else kept[onward] + 1)
         self.next_states = {name: values.copy() for name, values in self.states.items()}
         for name, space in task.state.items():
-            column, source = (following(name), order[onward]) if has_next else (name, order[onward + 1])
-            self.next_states[name][~self.ended] = read_variable(log, column, space, source)
-        self._has_steps = "t" in log or not has_next or self._is_chained()
+            self.next_states[name][onward] = read_variable(log, following(name) if has_next else name, space, sources)
+        self._has_steps = "t" in log or not has_next
         if task.horizon is not None:
             self.check_steps()
 
@@ -102,7 +109,7 @@ class Experience:
 
     def check_steps(self) -> None:
         """Refuse to take a row's position for its step, unless the rows are in order."""
-        if not self._has_steps:
+        if not self._has_steps and not self._is_chained():
             raise ValueError("the log's rows do not follow on from each other, so it needs a column 't' with the steps")
 
     def __len__(self) -> int:
@@ -146,17 +153,16 @@ def _logged_task(
         raise ValueError(f"say which columns are the state= and the decision=, or give problem=: {list(log.columns)}")
     if ("reward" in log) == ("cost" in log):
         raise ValueError(f"the log needs either a column 'reward' or a column 'cost', but has {list(log.columns)}")
-    everywhere = np.arange(len(log))
 
     def suggested(name: str, is_decision: bool) -> Space:
-        values = read_column(log, name, everywhere)
+        values = read_column(log, name, ALL)
         if not is_decision and following(name) in log:
-            onward = np.flatnonzero(log[following(name)].notna().to_numpy() & ~_flags(log))
-            later = read_column(log, following(name), onward)
+            onward = log[following(name)].notna().to_numpy() & ~_flags(log)
+            later = read_column(log, following(name), ALL if onward.all() else np.flatnonzero(onward))
             # Blanks turn a column of whole numbers into floats.
             if values.dtype.kind in "biu" and later.dtype.kind == "f" and np.isfinite(later).all():
                 later = later if (later % 1).any() else later.astype(values.dtype)
-            values = np.concatenate([values, later]) if onward.size else values
+            values = np.concatenate([values, later]) if later.size else values
         return suggested_space(log, name, values, is_decision)
 
     states = {name: space or suggested(name, False) for name, space in read_variables(state, "state").items()}
@@ -169,7 +175,7 @@ def _logged_task(
 def _flags(log: "pd.DataFrame") -> Array:
     if "done" not in log:
         return np.zeros(len(log), bool)
-    return read_variable(log, "done", Choice([False, True]), np.arange(len(log)), "it must be true or false")
+    return read_variable(log, "done", Choice([False, True]), ALL, "it must be true or false")
 
 
 def _done(log: "pd.DataFrame", task: Task) -> Array:
@@ -178,16 +184,16 @@ def _done(log: "pd.DataFrame", task: Task) -> Array:
     return _flags(log)
 
 
-def _ordered(log: "pd.DataFrame", done: Array, horizon: int | None) -> tuple[Integers, Integers, Integers]:
+def _ordered(log: "pd.DataFrame", done: Array, horizon: int | None) -> tuple[Rows, Integers, Integers]:
     """The rows in order of episode and step, and the episode and the step of each."""
     import pandas as pd
 
-    order = np.arange(len(log))
-    t = read_variable(log, "t", Integer(0, 1), order, "it must count an episode's steps") if "t" in log else None
+    order: Rows = ALL
+    t = read_variable(log, "t", Integer(0, 1), ALL, "it must count an episode's steps") if "t" in log else None
     if t is not None and (wrong := (t < 0) | (t >= (horizon or np.inf))).any():
         refuse(log, "t", order, wrong, f"steps count from 0{f' to {horizon - 1}' if horizon else ''}")
     if "episode" in log:
-        labels = pd.factorize(read_column(log, "episode", order))[0]
+        labels = pd.factorize(read_column(log, "episode", ALL))[0]
         order = np.argsort(labels, kind="stable") if t is None else np.lexsort((t, labels))
         starts = np.diff(labels[order]) != 0
         if t is not None and (twice := ~starts & (np.diff(t[order]) == 0)).any():
@@ -196,13 +202,28 @@ def _ordered(log: "pd.DataFrame", done: Array, horizon: int | None) -> tuple[Int
             raise ValueError(f"row {row_label(log, order[:-1][early][0])} is done, but its episode goes on")
     else:
         starts = done[:-1] if t is None else done[:-1] | (np.diff(t) <= 0)
-    episode = np.append(0, np.cumsum(starts))
+    firsts = np.append(0, np.flatnonzero(starts) + 1)
+    lengths = np.diff(firsts, append=len(log))
+    episode = np.arange(len(firsts)).repeat(lengths)
     if t is not None:
         return order, episode, t[order]
-    t = np.arange(len(log)) - np.searchsorted(episode, episode)
+    t = np.arange(len(log))
+    t[lengths[0] :] -= firsts[1:].repeat(lengths[1:])
     if horizon is not None and t.max() >= horizon:
         raise ValueError(f"the horizon is {horizon}, but an episode has {t.max() + 1} rows: add a column 't'")
     return order, episode, t
+
+
+def _composed(rows: Rows, among: Rows) -> Rows:
+    return among if isinstance(rows, slice) else rows[among]
+
+
+def _complete_rows(episode: Integers, t: Integers, ended: Array) -> Integers:
+    """Those that are an end, or are followed by their next step."""
+    kept = np.flatnonzero(ended | np.append((np.diff(episode) == 0) & (np.diff(t) == 1), False))
+    if not kept.size:
+        raise ValueError("no row of the log is followed by the next step: check `t` and `episode`, or add `next_`")
+    return kept
 
 
 def _has_next_columns(log: "pd.DataFrame", task: Task) -> bool:
@@ -211,24 +232,24 @@ def _has_next_columns(log: "pd.DataFrame", task: Task) -> bool:
     return not columns or any(column in log for column in columns)
 
 
-def _decisions(log: "pd.DataFrame", name: str, space: Space, rows: Array) -> Array:
+def _decisions(log: "pd.DataFrame", name: str, space: Space, rows: Rows) -> Array:
     values = read_variable(log, name, space, rows)
     if (wrong := space.outside(values)) is not None:
-        for column, outside in zip(column_names(name, space.shape), wrong.reshape(len(rows), -1).T, strict=True):
+        for column, outside in zip(column_names(name, space.shape), wrong.reshape(len(values), -1).T, strict=True):
             if outside.any():
                 refuse(log, column, rows, outside, f"it must be in {space}")
     return values
 
 
-def _payments(log: "pd.DataFrame", task: Task, rows: Array, ended: Array) -> tuple[Floats, Floats]:
+def _payments(log: "pd.DataFrame", task: Task, rows: Rows, last_rows: Rows, ended: Array) -> tuple[Floats, Floats]:
     """Each step's reward or cost, and what its ending pays."""
 
-    def amounts(name: str, rows: Array) -> Floats:
+    def amounts(name: str, rows: Rows) -> Floats:
         return read_variable(log, name, Real(0, 1), rows, "it must be a finite number")
 
-    final = np.zeros(len(rows))
+    final = np.zeros(len(ended))
     if "final" in log:
-        final[ended] = amounts("final", rows[ended])
+        final[ended] = amounts("final", last_rows)
     elif task.problem is not None and task.problem.final is not None and ended.any():
         raise ValueError("the problem pays `final`, so the log needs that column: 0 if the last step includes it")
     return amounts("reward" if task.maximize else "cost", rows), final

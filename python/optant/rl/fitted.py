@@ -12,7 +12,7 @@ from optant.rl.features import Tried, encoded, repeating_columns
 from optant.rl.iteration import iterate
 from optant.rl.learned import QPolicy
 from optant.rl.regression import Choices, Layer, Learner, QFunction, learn_backward
-from optant.rl.sources import check_bounded, experience_from
+from optant.rl.sources import MANY_EPISODES, check_criterion, experience_from
 from optant.rl.task import Batch, Task, Variables, rows_of
 from optant.support.blas import one_blas_thread
 from optant.support.checks import whole_number
@@ -91,7 +91,7 @@ def fitted_q(
         seed=seed,
     )
     task = log.task
-    check_bounded(task, bool(log.ended.any()))
+    check_criterion(log)
     batch = _Batch(log, extrapolate)
     layer = batch.closed_layer()
     layer = layer._replace(
@@ -121,7 +121,7 @@ def backward_q(
     """Learn one step at a time, from the last: Q_t(s, a) = E[reward + discount max_a' Q_{t+1}(s', a')].
 
     Each step is fitted once, on its own transitions, so nothing is iterated and nothing can diverge. It needs a
-    horizon, or a log whose longest episodes are done. The arguments are those of `fitted_q`.
+    horizon, or a log with many longest episodes, all done. The arguments are those of `fitted_q`.
     """
     _check_regressor(regressor)
     seed, threads = resolve_seed(seed), thread_count(n_jobs)
@@ -139,8 +139,15 @@ def backward_q(
     )
     if log.task.horizon is None:
         log.check_steps()
-        if not log.ended[log.t == log.t.max()].all():
+        longest = log.ended[log.t == log.t.max()]
+        if not longest.all():
             raise ValueError("the log's longest episodes are not done: give horizon=, or use fitted_q")
+        # An episode that was long by chance would teach that all must end there.
+        if len(longest) < min(MANY_EPISODES, (log.episode[-1] + 1) / 2):
+            raise ValueError(
+                f"only {len(longest)} of the log's episodes last {log.t.max() + 1} steps, so that may be no limit: "
+                "give horizon= if it is one, or use fitted_q"
+            )
         log = log.with_task(horizon=int(log.t.max()) + 1)
     steps = log.task.horizon or 0
     batch = _Batch(log, extrapolate)

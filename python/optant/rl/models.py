@@ -11,7 +11,7 @@ from optant.model.spaces import Choice, Space
 from optant.rl.estimation import Estimation, pools_steps
 from optant.rl.experience import Experience
 from optant.rl.grids import Spread, axes_of, between, nearest, state_grid, within
-from optant.rl.sources import experience_from
+from optant.rl.sources import check_horizon, experience_from
 from optant.rl.task import Variables
 from optant.support.checks import on_offer, positive_number, whole_number
 from optant.support.types import Array
@@ -120,6 +120,7 @@ def _gridded(
         raise TypeError(f"by_step must be True, False or None, not {by_step!r}")
     if by_step and log.task.horizon is None:
         raise ValueError("by_step needs a horizon")
+    check_horizon(log)
     by_step = not pools_steps(log) if by_step is None else by_step
     rows = len(log) / log.task.n_actions / ((log.task.horizon or 1) if by_step else 1)
     return log.with_task(state=state_grid(log, points, rows / rows_per_pair)), by_step, rows

@@ -10,6 +10,8 @@ from optant.support.types import Array, Floats
 
 TREES = 32
 _PAIRS = 2**17
+# A node is split while it has this many times the cube root of the rows.
+_SPLIT = 6
 _THREADED_ROWS = 2000
 
 
@@ -87,9 +89,10 @@ class Learner:
         # Rows that repeat are merged. They average each other, so they need less help from their neighbours.
         _, first, which, counts = np.unique(row_keys(inputs), True, True, True)
         repeats = len(inputs) / len(first)
-        leaf = 1 if repeats >= 3 else max(round(len(inputs) ** (1 / 3) / repeats), 1)
+        # A least leaf would end a branch at its first lopsided random cut, however many unlike rows it held.
+        split = 2 if repeats >= 3 else max(round(_SPLIT * len(inputs) ** (1 / 3) / repeats), 2)
         threads = self.threads if len(first) >= _THREADED_ROWS else 1
-        forest = ExtraTreesRegressor(TREES, min_samples_leaf=leaf, random_state=seed, n_jobs=threads)
+        forest = ExtraTreesRegressor(TREES, min_samples_split=split, random_state=seed, n_jobs=threads)
         fit = ScaledFit(forest, inputs[first], np.bincount(which, targets) / counts, sample_weight=counts)
         # Threads would add up the trees' predictions in any order, which changes the last bits.
         forest.n_jobs = 1

@@ -2,10 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
 from optant.model.problem import Problem
 from optant.rl.collecting import EPISODES, as_simulator, collect
 from optant.rl.experience import Experience
+from optant.rl.features import encoded
+from optant.rl.regression import row_keys
 from optant.rl.task import Task, Variables
+
+# So many episodes do not end at one step by chance.
+MANY_EPISODES = 20
 
 
 def resolve(
@@ -45,6 +52,29 @@ def experience_from(source: Any, *, episodes: int | None = None, seed: int | Non
     problem = task.problem.replace(decision=task.decision, discount=task.discount)
     log = collect(problem, episodes=EPISODES if episodes is None else episodes, seed=seed)
     return Experience(log, state=task.state, problem=problem)
+
+
+def check_criterion(log: Experience) -> None:
+    """Refuse a log whose values have no limit, or whose ends come from a horizon that was not given."""
+    check_bounded(log.task, bool(log.ended.any()))
+    check_horizon(log)
+
+
+def check_horizon(log: Experience) -> None:
+    if log.task.horizon is None and log.task.problem is None and (steps := _hidden_horizon(log)):
+        raise ValueError(
+            f"every episode that is done ends after {steps} steps, in states where others go on: give "
+            f"horizon={steps}, or drop the column 'done' if the episodes were only cut short"
+        )
+
+
+def _hidden_horizon(log: Experience) -> int | None:
+    """The step of all the ends, if neither the state nor the decision tells them from the other transitions."""
+    last = log.t[log.ended]
+    if len(last) < MANY_EPISODES or log.ended.all() or last.min() < log.t.max():
+        return None
+    pairs = row_keys(encoded({**log.task.state, **log.task.decision}, log.states | log.decisions, len(log), True))
+    return int(last[0]) + 1 if np.isin(pairs[log.ended], pairs[~log.ended]).mean() > 0.5 else None
 
 
 def check_bounded(task: Task, can_end: bool) -> None:

@@ -92,12 +92,10 @@ def beyond_range(task: Task, state: Batch, rows: int) -> Array:
 def learn_table(experience: Experience, step: float | None, passes: int | None, progress: Report) -> TablePolicy:
     task, count = experience.task, len(experience)
     end = table_shape(task)[0]
-    moves = Moves(
-        table_rows(task, experience.states, count, experience.t),
-        experience.actions.astype(np.int32),
-        np.where(experience.ended, end, table_rows(task, experience.next_states, count, experience.t + 1)),
-        experience.rewards,
-    )
+    successors = table_rows(task, experience.next_states, count, experience.t + 1 if task.horizon else 0)
+    successors[experience.ended] = end
+    rows = table_rows(task, experience.states, count, experience.t)
+    moves = Moves(rows, experience.actions.astype(np.int32), successors, experience.rewards)
     if task.constrained:
         moves = moves.only(task.allowed(experience.states, count, experience.t)[np.arange(count), moves.actions])
     clamps = bool(beyond_range(task, experience.states, count).any())

@@ -11,7 +11,7 @@ from optant.model.blocks import Settings
 from optant.model.dynamics import following
 from optant.model.policies import Actor, Policy
 from optant.model.quantities import Values
-from optant.rl.collecting import _LoggingRunner
+from optant.rl.collecting import LoggingRunner
 from optant.rl.exploration import Exploration, drawn_key, feasible_actions, native_rule
 from optant.rl.table import Moves, TablePolicy, beyond_range, blank_table, finished, replayed, table_rows, table_shape
 from optant.rl.task import Task, grid_places, grid_size, rows_of
@@ -69,7 +69,7 @@ def _with_ended(table: Array, states: int, on_grid: int, fill: float) -> Array:
 def explore_problem(task: Task, outing: Outing, step: float | None, progress: Report) -> TablePolicy:
     assert task.problem is not None
     learner = _Learner(task, outing.exploration, step)
-    runner = _LoggingRunner(task.problem, _Learning(learner), Settings(outing.seed, outing.steps))
+    runner = LoggingRunner(task.problem, _Learning(learner), Settings(outing.seed, outing.steps))
     learner.logged = runner.logged
     batch = min(-(-outing.episodes // _BATCHES), _LARGEST_BATCH)
     for first in range(0, outing.episodes, batch):

@@ -10,11 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from optant.dp.mesh import as_rows, grid_mesh, grid_shape
-from optant.dp.states import axis_positions
 from optant.model.functions import frozen
 from optant.model.problem import Problem
 from optant.model.quantities import Formula
-from optant.model.spaces import Space
+from optant.model.spaces import Choice, Integer, Space
 from optant.support.checks import on_offer, real_number, whole_number
 from optant.support.types import Array, Integers
 
@@ -163,10 +162,32 @@ def grid_places(spaces: Mapping[str, Space], batch: Batch, rows: int) -> Integer
     """The number of the grid point nearest to each row."""
     if (size := grid_size(spaces)) >= 2**63:
         raise ValueError(f"the grid of {list(spaces)} has {size:.3g} points, which is too many to number")
-    places = np.zeros(rows, np.int64)
-    for length, positions in zip(grid_shape(spaces), axis_positions(spaces, batch), strict=True):
-        places = places * length + np.rint(positions).astype(np.int64)
+    axes = [
+        axis
+        for name, space in spaces.items()
+        for axis in _nearest(space, batch[name]).reshape(-1, math.prod(space.shape)).T
+    ]
+    places = axes[0] if axes else np.zeros(rows, np.int64)
+    for length, axis in zip(grid_shape(spaces)[1:], axes[1:], strict=True):
+        places = places * length + axis
     return places
+
+
+def _nearest(space: Space, values: Array) -> Integers:
+    if (ends := whole_range(space)) and values.dtype == np.int64:
+        places: Integers = values.clip(*ends)
+        places -= ends[0]
+        return places
+    return np.rint(space.positions(values)).astype(np.int64)
+
+
+def whole_range(space: Space) -> tuple[int, int] | None:
+    """The ends of a grid of consecutive whole numbers, on which a value's place needs no search."""
+    if isinstance(space, Integer):
+        return space.low, space.high
+    if isinstance(space, Choice) and space.grid.dtype.kind == "i" and (np.diff(space.grid) == 1).all():
+        return space.values[0], space.values[-1]
+    return None
 
 
 def rows_of(batch: Batch, rows: Array | slice) -> dict[str, Array]:

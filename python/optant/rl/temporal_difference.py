@@ -13,7 +13,7 @@ from optant.rl.collecting import EPISODES, collect, logged_steps
 from optant.rl.experience import Experience
 from optant.rl.exploration import Exploration, Exploring, Softmax, native_rule
 from optant.rl.settling import DivergenceError
-from optant.rl.sources import check_bounded, resolve
+from optant.rl.sources import check_bounded, check_criterion, resolve
 from optant.rl.table import TablePolicy, learn_table
 from optant.rl.table_online import Outing, explore_mdp, explore_problem
 from optant.rl.task import Task, Variables
@@ -88,7 +88,7 @@ def q_learning(
         if isinstance(given, Experience):
             if exploration is not None:
                 raise ValueError("exploration= says how to simulate, but the source is a log")
-            check_bounded(given.task, bool(given.ended.any()))
+            check_criterion(given)
             return learn_table(given, step, passes, progress) if basis is None else fit(given)
 
         outing = _outing(given, exploration, episodes, fixed_seed)

@@ -42,8 +42,8 @@ OPTANT_INLINE void tabulate(const BasisLog& log, const double* weights, double* 
 }
 
 // The arithmetic of one transition. A state's features are head[i] * tail[j]: the tail is its last factor.
-// Tail is that factor's size, or 0 if it is known only at run time.
-template <std::size_t Tail>
+// Tail is that factor's padded size, or 0 if it is known only at run time. Only its first Used entries may not be 0.
+template <std::size_t Tail, std::size_t Used = Tail>
 class Reader {
  public:
   OPTANT_INLINE Reader(const BasisLog& log, const double* table, double* scratch)
@@ -82,7 +82,11 @@ class Reader {
         const auto four = [&](std::size_t j)
                               OPTANT_KERNEL { return (term(j) + term(j + 1)) + (term(j + 2) + term(j + 3)); };
         Lanes sum = four(0);
-        for (std::size_t j = lanes; j < tail(); j += lanes) sum += four(j);
+        if constexpr (Used < Tail) {
+          for (std::size_t j = lanes; j < Used; ++j) sum += term(j);
+        } else {
+          for (std::size_t j = lanes; j < tail(); j += lanes) sum += four(j);
+        }
         value += head[i] * sum;
         entry += tail() * log_.decisions;
       }
@@ -169,13 +173,15 @@ class Reader {
 template <class Work>
 void with_reader(const BasisLog& log, const double* table, Work work) {
   CacheAligned<double> scratch(Reader<0>::scratch_size(log));
-  const auto run = [&]<std::size_t Tail>() {
-    simd::dispatch([&]<int>() OPTANT_KERNEL { work(Reader<Tail>(log, table, scratch.data())); });
+  const auto run = [&]<std::size_t Tail, std::size_t Used = Tail>() {
+    simd::dispatch([&]<int>() OPTANT_KERNEL { work(Reader<Tail, Used>(log, table, scratch.data())); });
   };
   switch (log.sizes.back()) {
     case 4:
       return run.template operator()<4>();
     case 8:
+      if (log.unpadded == 5) return run.template operator()<8, 5>();
+      if (log.unpadded == 6) return run.template operator()<8, 6>();
       return run.template operator()<8>();
     default:
       return run.template operator()<0>();

@@ -14,6 +14,7 @@ namespace optant::dp::learners {
 
 struct BasisLog {
   std::vector<std::size_t> sizes;  // of the state's factors; the last is a multiple of `lanes`
+  std::size_t unpadded;            // the last size, without its padding of zeros
   std::size_t groups;
   std::size_t decision_features;
   std::size_t decisions;  // the candidates for the maximum, a multiple of `lanes`

@@ -4,11 +4,14 @@
 #include <memory>
 
 #include "optant/dp/learners/lanes.hpp"
+#include "optant/support/cache_aligned.hpp"
 
 namespace optant::dp::learners {
 namespace {
 
 constexpr std::size_t between_checks = 1 << 18;
+// The entries of a larger table are fetched `lead` transitions early.
+constexpr std::size_t cached_values = 1 << 16, lead = 32;
 
 OPTANT_INLINE double moved(double value, double reward, double ahead, double discount, double step) {
   return value + step * (reward + discount * ahead - value);
@@ -56,15 +59,30 @@ OPTANT_INLINE void replay_few(const Table& table, const Transitions& log, double
     std::uint32_t ahead;
     double reward;
   };
-  const auto packed = std::make_unique_for_overwrite<Row[]>(log.states.size());
+  const auto packed = std::make_unique_for_overwrite<Row[]>(log.states.size() + 5 * lead);
+  std::fill_n(packed.get() + log.states.size(), lead, Row{});
   for (std::size_t at = 0; at < log.states.size(); ++at) {
     packed[at] = {static_cast<std::uint32_t>(log.states[at] * Decisions + log.decisions[at]),
                   static_cast<std::uint32_t>(log.successors[at] * Decisions), log.rewards[at]};
   }
-  sweep(log.states.size(), passes, team, [=, rows = packed.get(), values = table.values](std::size_t at) OPTANT_KERNEL {
+  // Aligned, fewer rows straddle two cache lines.
+  CacheAligned<double> aligned(table.values, table.values + (table.states + 1) * Decisions);
+  const auto update = [=, rows = packed.get(), values = aligned.data()](std::size_t at) OPTANT_KERNEL {
     const Row row = rows[at];
     values[row.pair] = moved(values[row.pair], row.reward, highest_of<Decisions>(values + row.ahead), discount, step);
-  });
+  };
+  if (aligned.size() <= cached_values) {
+    sweep(log.states.size(), passes, team, update);
+  } else {
+    sweep(log.states.size(), passes, team,
+          [=, later = packed.get() + lead, values = aligned.data()](std::size_t at) OPTANT_KERNEL {
+            __builtin_prefetch(later + at + 4 * lead);
+            __builtin_prefetch(values + later[at].pair);
+            __builtin_prefetch(values + later[at].ahead);
+            update(at);
+          });
+  }
+  std::ranges::copy(aligned, table.values);
 }
 
 // A row is scanned only when its highest value falls.
