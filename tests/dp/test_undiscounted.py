@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse, stats
 
 import optant as op
+from optant.dp import equations
 from optant.dp.chains import followed
 from optant.dp.mdp import MDP
 from optant.dp.stationary import expected_visits, stationary
@@ -291,3 +292,17 @@ def test_a_bias_beyond_reach_is_not_invented():
     )
     assert_within_bound(solution, 1)
     assert np.isnan(solution.values[1:]).all()
+
+
+@pytest.mark.parametrize("done", [[1599], []], ids=["until done", "average"])
+def test_a_large_model_starts_from_a_good_guess(done, monkeypatch):
+    slipping = np.stack([np.roll(grid_moves(40), turn, axis=1) for turn in (-1, 0, 1)], axis=-1)
+    mdp = model(slipping, [0.1, 0.8, 0.1], -np.random.default_rng(0).random((1600, 4)), done=done)
+    factored, calls = equations._factored, []
+    monkeypatch.setattr(equations, "_factored", lambda *given, **named: calls.append(1) or factored(*given, **named))
+    best = op.solve(mdp)
+    guessed = len(calls)
+    op.solve(mdp, method="policy_iteration")
+    assert 2 * guessed <= len(calls) - guessed
+    backed_up = (mdp.rewards + (mdp.sparse @ best.values).reshape(-1, 4)).max(axis=1) - (best.gain or 0)
+    assert backed_up[:-1] == pytest.approx(best.values[:-1], abs=1e-9)

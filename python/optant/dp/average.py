@@ -19,7 +19,7 @@ from scipy.sparse import csr_array, vstack
 from optant.dp.equations import Equations
 from optant.dp.gains import Gains, best_gains
 from optant.dp.graphs import approach, end_components
-from optant.dp.improvement import POLICY_ITERATION, Search, improve
+from optant.dp.improvement import POLICY_ITERATION, Search, first_guess, improve
 from optant.dp.pairs import EPSILON, Pairs, numbered
 from optant.dp.solved import Solved
 from optant.dp.totals import Totals, best_total
@@ -38,7 +38,7 @@ def solve_average(mdp: "MDP", tolerance: float, method: str | None, threads: int
     everything = np.ones(len(whole.owner), bool)
     pairs = whole.regroup(everything, numbered(known))
     labels, inside = end_components(pairs, everything)
-    within = best_gains(pairs, labels, inside, search)
+    within = best_gains(pairs, labels, inside, search, first_guess(mdp, method, threads, progress))
     used, search.method = search.method, POLICY_ITERATION
 
     spread = float(np.ptp(within.gain))

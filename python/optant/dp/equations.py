@@ -1,5 +1,6 @@
 """The linear equations of one policy without a discount."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -58,6 +59,17 @@ class Equations:
             return self._solve(residual / self._scale, transposed=False)
 
         return _refined(np.zeros(chain.n_states) if start is None else start, correction)
+
+    def paying(self, chain: Pairs) -> "Equations | None":
+        """These equations for another chain's rewards, with the factors found so far; None if it moves differently."""
+        old, new = (
+            (part.ending, part.moves.indptr, part.moves.indices, part.moves.data) for part in (self._chain, chain)
+        )
+        if not all(map(np.array_equal, old, new)):
+            return None
+        same = copy.copy(self)
+        same._chain = chain
+        return same
 
     def too_long(self) -> Array:
         """The states from which a chain that ends changes state too often for `values` to be right."""

@@ -25,8 +25,8 @@ class Gains(NamedTuple):
     bias: Floats
 
 
-def best_gains(pairs: Pairs, labels: Array, inside: Array, search: Search) -> Gains:
-    """Solve the components that `end_components` found, all at once."""
+def best_gains(pairs: Pairs, labels: Array, inside: Array, search: Search, guess: Floats | None = None) -> Gains:
+    """Solve the components that `end_components` found, all at once. `guess` is as for `best_total`."""
     members = labels >= 0
     inner, groups = pairs.regroup(inside, numbered(members)), labels[members]
 
@@ -34,7 +34,8 @@ def best_gains(pairs: Pairs, labels: Array, inside: Array, search: Search) -> Ga
         return bool((_largest(change, groups) + _largest(-change, groups)).max() <= search.allowed(change))
 
     # Half steps keep a periodic chain from swinging for ever.
-    policy, _ = search.sweep(inner, inner.best(inner.rewards), np.zeros(len(groups)), settled, pace=0.5)
+    policy = inner.best(inner.rewards if guess is None else inner.backup(guess[inner.names]))
+    policy, _ = search.sweep(inner, policy, np.zeros(len(groups)), settled, pace=0.5)
     shaped, bias = inner, np.zeros(len(groups))
     # Slow mixing makes the bias so large that its last digit matters. A second pass solves for the digits beyond.
     for _ in range(2):

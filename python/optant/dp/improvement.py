@@ -7,9 +7,10 @@ import numpy as np
 
 from optant.dp.equations import Equations
 from optant.dp.graphs import can_reach, closed_classes
+from optant.dp.mdp import MDP
 from optant.dp.pairs import EPSILON, Pairs
 from optant.dp.stationary import class_distributions
-from optant.support.progress import Report
+from optant.support.progress import Report, part_of
 from optant.support.types import Array, Floats
 
 POLICY_ITERATION = "policy_iteration"
@@ -17,6 +18,8 @@ POLICY_ITERATION = "policy_iteration"
 POLICY_SWEEPS = {"value_iteration": 0, "modified_policy_iteration": 20}
 STALLED_AFTER = 5000
 LOOKAHEAD = 30
+GUESSED_ABOVE = 400
+GUESS_DISCOUNT, GUESS_TOLERANCE = 1 - 1e-6, 1e-8
 
 
 class UnboundedError(Exception):
@@ -34,6 +37,12 @@ class Search:
     method: str
     progress: Report
     _rounds: int = field(default=0, init=False)
+    _last: Equations | None = field(default=None, init=False)
+
+    def values_of(self, chain: Pairs, start: Floats | None = None) -> Floats:
+        """The totals of a chain that ends. A certificate asks about the final policy again, with other rewards."""
+        self._last = (self._last and self._last.paying(chain)) or Equations(chain)
+        return self._last.values(start)
 
     def tick(self) -> None:
         # The number of rounds is not known beforehand.
@@ -73,6 +82,19 @@ class Search:
         return policy, values
 
 
+def first_guess(mdp: MDP, method: str | None, threads: int, progress: Report) -> Floats | None:
+    """The values under a slight discount, which the native solver finds for less than one factorisation costs.
+
+    They only pick the policy to start from, so nothing that is proven rests on them.
+    """
+    if method is not None or mdp.n_states <= GUESSED_ABOVE:
+        return None
+    held = mdp.unknown if mdp.done is None else mdp.unknown | mdp.done
+    settings = mdp.done is not None, GUESS_TOLERANCE, "", threads, part_of(progress, 0, 0)
+    values = mdp.table.solve_discounted(GUESS_DISCOUNT, held if held.any() else None, mdp.final_gains, *settings)[0]
+    return values if np.isfinite(values[~mdp.unknown]).all() else None
+
+
 def greedy(pairs: Pairs, policy: Array, values: Floats, slack: float = 0) -> tuple[Array, Floats]:
     """The best pairs and their backups. A state keeps its pair unless another beats it by more than rounding."""
     totals = pairs.backup(values)
@@ -99,7 +121,7 @@ def improve(pairs: Pairs, policy: Array, search: Search, slack: float = 0) -> tu
     while (key := hash(policy.tobytes())) not in seen:
         seen.add(key)
         search.tick()
-        evaluated, values = policy, Equations(pairs.take(policy)).values(values)
+        evaluated, values = policy, search.values_of(pairs.take(policy), values)
         policy = kept_ending(pairs, policy, look_ahead(pairs, policy, values, slack))
     return evaluated, values
 

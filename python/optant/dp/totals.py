@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optant.dp.equations import Equations
 from optant.dp.graphs import approach, end_components
-from optant.dp.improvement import POLICY_ITERATION, Search, UnboundedError, improve, kept_ending
+from optant.dp.improvement import POLICY_ITERATION, Search, UnboundedError, greedy, improve, kept_ending
 from optant.dp.pairs import EPSILON, Pairs
 from optant.support.types import Array, Floats
 
@@ -30,17 +29,22 @@ class Totals(NamedTuple):
     bound: float
 
 
-def best_total(pairs: Pairs, search: Search, plateaus: tuple[float, ...] = PLATEAUS) -> Totals:
-    """Loops that pay nothing become single states first: U could not fall strictly along them."""
+def best_total(
+    pairs: Pairs, search: Search, plateaus: tuple[float, ...] = PLATEAUS, guess: Floats | None = None
+) -> Totals:
+    """Loops that pay nothing become single states first: U could not fall strictly along them.
+
+    `guess` has a rough value for each of the user's states.
+    """
     labels, inside = end_components(pairs, pairs.rewards >= 0)
     if (earning := inside & (pairs.rewards > 0)).any():
         raise UnboundedError(pairs.names[pairs.owner[earning]])
     if not inside.any():
-        return _without_free_loops(pairs, search, plateaus)
+        return _without_free_loops(pairs, search, plateaus, guess)
     alone = labels < 0
     labels[alone] = labels.max() + 1 + np.arange(np.count_nonzero(alone))
     merged = pairs.regroup(~inside, labels)
-    values, chosen, bound = _without_free_loops(merged, search, plateaus)
+    values, chosen, bound = _without_free_loops(merged, search, plateaus, guess)
     # Within a loop, walk to the state that has the way out.
     exits, walks = merged.origin[chosen], np.flatnonzero(inside)
     policy = walks[approach(pairs.take(walks), pairs.owners(exits))]
@@ -48,11 +52,13 @@ def best_total(pairs: Pairs, search: Search, plateaus: tuple[float, ...] = PLATE
     return Totals(values[labels], policy, bound)
 
 
-def _without_free_loops(pairs: Pairs, search: Search, plateaus: tuple[float, ...]) -> Totals:
+def _without_free_loops(pairs: Pairs, search: Search, plateaus: tuple[float, ...], guess: Floats | None) -> Totals:
     policy = approach(pairs, np.zeros(pairs.n_states, bool), _costs(pairs))
+    if guess is not None:
+        policy = kept_ending(pairs, policy, greedy(pairs, policy, guess[pairs.names])[0])
     if search.method != POLICY_ITERATION:
         # From a policy's own values, backups only rise, and never come to prefer a loop that loses.
-        start = Equations(pairs.take(policy)).values()
+        start = search.values_of(pairs.take(policy))
         swept, _ = search.sweep(pairs, policy, start, lambda change, values: change.max() <= search.allowed(values))
         policy = kept_ending(pairs, policy, swept)
     policy, values = improve(pairs, policy, search)

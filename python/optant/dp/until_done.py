@@ -18,7 +18,7 @@ import numpy as np
 
 from optant.dp.gains import best_gains
 from optant.dp.graphs import can_reach, end_components, reachable, sure_pairs
-from optant.dp.improvement import POLICY_ITERATION, Search, UnboundedError
+from optant.dp.improvement import POLICY_ITERATION, Search, UnboundedError, first_guess
 from optant.dp.pairs import Pairs, numbered
 from optant.dp.solved import Solved
 from optant.dp.states import points_at
@@ -49,11 +49,11 @@ def solve_until_done(mdp: "MDP", tolerance: float, method: str | None, threads: 
             f"no policy is sure to reach `done` from {_name(mdp, starts[0])}, where `initial` can start. "
             "Give a horizon or a discount, or another `initial`."
         )
-    found = Totals(np.zeros(0), np.zeros(0, int), 0.0)
+    found, guess = Totals(np.zeros(0), np.zeros(0, int), 0.0), first_guess(mdp, method, threads, progress)
     while (active := active & ~unbounded).any():
         inner = pairs.regroup(sure, numbered(active), np.where(done, values, 0))
         try:
-            found = best_total(inner, search)
+            found = best_total(inner, search, guess=guess)
         except UnboundedError as loop:
             unbounded |= _reaching(mdp, pairs, loop.states)
         else:
