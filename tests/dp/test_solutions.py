@@ -186,3 +186,17 @@ def test_a_state_named_t_is_the_step():
 def test_an_end_that_never_comes_is_no_long_run_average():
     with pytest.raises(ValueError, match="`done` never happens"):
         op.solve(stock_problem(done=lambda stock: stock > 99))
+
+
+def test_q_values_are_missing_just_where_the_episode_is_over():
+    problem = op.Problem(
+        state={"x": op.Real(0, 2, points=3)},
+        decision={"step": op.Integer(1, 1)},
+        initial={"x": 0},
+        transition={"x": lambda x, step: np.minimum(x + step, 2)},
+        cost=lambda step: step,
+        done=lambda x: x > 1.8,
+    )
+    best = op.solve(problem)
+    np.testing.assert_allclose(best.q_values(x=[1.7, 1.9, 2]), [[1], [np.nan], [np.nan]])
+    assert best.q_values(x=[]).shape == (0, 1)

@@ -11,9 +11,8 @@ from optant.dp.mdp import MDP
 from optant.dp.mdp_parts import SUM_SLACK
 from optant.dp.mesh import grid_shape
 from optant.dp.sampled import as_problem
-from optant.dp.states import nearest_places
+from optant.dp.states import ended_at, nearest_places
 from optant.model.blocks import Settings
-from optant.model.dynamics import following
 from optant.model.episodes import EpisodeRunner
 from optant.model.functions import frozen
 from optant.model.policies import Policy, Rule
@@ -85,10 +84,7 @@ class _Code(Decider):
             return {**constants, **frozen({name: part[asked] for name, part in state.items()})}
 
         # A policy need not know what to do once the episode is over.
-        arrived = {following(name): part for name, part in (state | {"t": t}).items()}
-        ended = Stepper(problem, 0, 0, rows).ended(constants | arrived)
-        fits = np.ones(rows, bool)
-        asked = np.flatnonzero(fits if ended is None else ~ended)
+        fits, asked = np.ones(rows, bool), np.flatnonzero(~ended_at(problem, state, rows, t))
         try:
             decisions = self._ask(values_at(asked), len(asked))
         except ValueError:

@@ -12,7 +12,7 @@ from optant.dp.evaluation import Evaluation
 from optant.dp.mdp import MDP
 from optant.dp.mesh import grid_shape
 from optant.dp.optimal import OptimalPolicy
-from optant.dp.states import alone, nearest_places, points_at
+from optant.dp.states import alone, ended_at, nearest_places, points_at
 from optant.model.spaces import Space
 from optant.support.checks import whole_number
 from optant.support.types import Array, Floats
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # A long-run average is simulated over this many steps, after as many again to forget the start.
 _AVERAGED_STEPS = 1000
+_FEWEST_RUNS = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -73,13 +74,17 @@ class Solution(Evaluation):
         else:
             batch = points_at(self.state, np.arange(math.prod(shape)))
         places = nearest_places(self.state, batch)
+        if not len(places):
+            return np.zeros((*shape, *grid_shape(self.decision)))
         if isinstance(problem, MDP):
             worth = _tabular_q(problem, places, following.ravel())
+            worth[(self.choices if self.horizon is None else self.choices[t]).flat[places] < 0] = np.nan
         else:
             worth = self.policy.lookahead.q_values(batch, len(places), t, following)
+            unknown = np.isnan((self.values if self.horizon is None else self.values[t]).flat[places])
+            worth[unknown | ended_at(problem, batch, len(places), t)] = np.nan
         if self.gains is not None:
             worth -= self.gains.flat[places][:, None]
-        worth[(self.choices if self.horizon is None else self.choices[t]).flat[places] < 0] = np.nan
         return worth.reshape(*shape, *grid_shape(self.decision))
 
     @functools.cached_property
@@ -115,10 +120,12 @@ class Solution(Evaluation):
         problem = as_problem(problem) if isinstance(problem, MDP) else problem
         if self.gains is not None:
             steps = 3 * _AVERAGED_STEPS
+        elif problem.done is not None:
+            steps = math.ceil(simulate(problem, self.policy, _FEWEST_RUNS, seed=0).measures["length"].max())
         else:
-            steps = problem.horizon or (open_length(problem) if problem.discount < 1 else _AVERAGED_STEPS)
-        work = steps * (10 if self.policy.by_table else self.policy.lookahead.work_per_state)
-        replications = min(max(int(5e7 / work), 30), 10_000)
+            steps = problem.horizon or open_length(problem)
+        work = max(steps, 1) * (10 if self.policy.by_table else self.policy.lookahead.work_per_state)
+        replications = min(max(int(5e7 / work), _FEWEST_RUNS), 10_000)
         if self.gains is None:
             return Estimate.of(simulate(problem, self.policy, replications, seed=0).total)
         # Both runs meet the same luck, so their difference is what the later steps earn.

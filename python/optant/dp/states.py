@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 
 from optant.dp.mesh import grid_axes, grid_shape
+from optant.model.dynamics import following
+from optant.model.problem import Problem
 from optant.model.spaces import Space
+from optant.model.stepping import Stepper
 from optant.support.checks import on_offer
 from optant.support.types import Array, Floats
 
@@ -64,3 +67,10 @@ def as_batch(spaces: Mapping[str, Space], given: Mapping[str, Any]) -> tuple[dic
         name: np.broadcast_to(array, shape + spaces[name].shape).reshape(-1, *spaces[name].shape)
         for name, array in arrays.items()
     }, shape
+
+
+def ended_at(problem: Problem, state: Mapping[str, Array], rows: int, t: int) -> Array:
+    """The rows where the episode is over."""
+    arrived = {following(name): part for name, part in {**state, "t": t}.items()}
+    ended = Stepper(problem, 0, 0, rows).ended(problem.dynamics.constants_at(t) | arrived)
+    return np.zeros(rows, bool) if ended is None else ended
