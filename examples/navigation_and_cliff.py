@@ -61,8 +61,6 @@ def main(episodes, out):
     policies, values = {}, {}
     for label, problem in {"navigation cost": trip, "cliff reward": cliff}.items():
         learned = rl.q_learning(problem, episodes=episodes, seed=0)
-        if problem is cliff:
-            learned = learned.otherwise("up")  # evaluate asks about the cliff's own cells, where nobody ever stands
         policies[problem] = {"optimal": op.solve(problem).policy, "Q-learning": learned}
         for name, policy in policies[problem].items():
             values[f"{label}, {name}"] = op.dp.evaluate(problem, policy).initial_value

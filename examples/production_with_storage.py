@@ -16,10 +16,10 @@ from optant.support.figures import line_styles, new_figure
 FORECASTS = {"intercept": op.Real(60, 400), "slope": op.Real(0, 1)}
 
 
-def long_run_costs(plant, budget):
+def long_run_costs(plant, budget, days):
     """Each policy is made for a discount of 0.95, and judged by its exact long-run cost a day."""
     foreseen, agnostic = plant.replace(model=1), plant.forecast_rule()
-    tuned = op.tune(plant, agnostic, FORECASTS, horizon=80, budget=budget, seed=0)
+    tuned = op.tune(plant, agnostic, FORECASTS, horizon=days, budget=budget, seed=0)
     print("With a capacity of {:g}, the task-driven forecast is".format(plant.parameters["capacity"]), end=" ")
     print("{intercept:.0f} + {slope:.2f} * last_demand.".format(**tuned.settings))
     policies = {
@@ -42,10 +42,10 @@ def plot_days(solution):
     return figure
 
 
-def main(points, budget, out):
+def main(points, budget, days, out):
     plant = Storage(demand_points=points)
     plants = {"without storage": plant.replace(capacity=0), "with storage": plant}
-    print(pd.DataFrame({name: long_run_costs(each, budget) for name, each in plants.items()}).round(1))
+    print(pd.DataFrame({name: long_run_costs(each, budget, days) for name, each in plants.items()}).round(1))
     out.mkdir(parents=True, exist_ok=True)
     foreseen = op.solve(plant.replace(model=1))
     foreseen.plot_decisions().savefig(out / "storage_model_1.png")
@@ -57,5 +57,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--points", type=int, default=171, help="the demands on the grid")
     parser.add_argument("--budget", type=int, default=15_000, help="the replications for tuning a forecast")
+    parser.add_argument("--days", type=int, default=80, help="the length of each of those replications")
     parser.add_argument("--out", type=Path, default=Path("plots"), help="the folder for the plots")
     main(**vars(parser.parse_args()))

@@ -56,7 +56,7 @@ def test_navigation_and_cliff(run_example):
 
 
 def test_production_with_storage(run_example):
-    costs, plots = run_example("production_with_storage.py", "--points", "18", "--budget", "2000")
+    costs, plots = run_example("production_with_storage.py", "--points", "18", "--budget", "2000", "--days", "15")
     assert costs["task-driven forecast"] < 0.1 * costs["agnostic forecast"]
     assert plots == {"storage_model_1", "storage_model_2", "storage_days"}
 
@@ -68,6 +68,6 @@ def test_object_on_rule(run_example):
 
 
 def test_inventory_lead_time(run_example):
-    optimal, plots = run_example("inventory_lead_time.py", "--longest", "1")
-    assert optimal["0"] < optimal["1"]
+    optimal, plots = run_example("inventory_lead_time.py", "--longest", "1", "--periods", "30")
+    assert (optimal["0"], optimal["1"]) == pytest.approx((3.28, 4.04), abs=0.005)
     assert plots == {"inventory_costs", "inventory_orders"}
