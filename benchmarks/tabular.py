@@ -59,9 +59,9 @@ def queue(size: int = 200):
 WORKLOADS = {
     "Garnet, discount .95": (garnet, 0.95, (2, 3, 5, 10)),
     "Garnet, discount .999": (garnet, 0.999, (2, 3, 5, 10)),
-    "grid": (grid, 0.999, (10, 20, 50)),
-    "grid, shuffled": (lambda: grid(shuffled=True), 0.999, (10, 20, 50)),
-    "tandem queue": (queue, 0.999, (100, 300)),
+    "grid": (grid, 0.999, (5, 10, 20, 50)),
+    "grid, shuffled": (lambda: grid(shuffled=True), 0.999, (5, 10, 20, 50)),
+    "tandem queue": (queue, 0.999, (100, 300, 600)),
 }
 
 

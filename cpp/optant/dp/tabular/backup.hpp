@@ -5,6 +5,7 @@
 #pragma once
 
 #include "optant/dp/tabular/table.hpp"
+#include "optant/support/cache_aligned.hpp"
 
 namespace optant::dp::tabular {
 
@@ -34,10 +35,10 @@ class Backup {
   Team& team_;
   std::vector<double> values_;
   double magnitude_ = 0;
-  double best_future_ = 0;        // no pair is worth more than its gain and this
-  bool all_zero_ = true;          // so has every v been, and a pair's worth is its gain
-  double rise_ = 0;               // added to every ceiling
-  std::vector<double> ceilings_;  // by pair
+  double best_future_ = 0;         // no pair is worth more than its gain and this
+  bool all_zero_ = true;           // so has every v been, and a pair's worth is its gain
+  double rise_ = 0;                // added to every ceiling
+  CacheAligned<double> ceilings_;  // by pair
   std::vector<std::int32_t> choices_;
 
   struct Rival {

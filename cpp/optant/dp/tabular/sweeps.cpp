@@ -15,8 +15,8 @@ Sweeps::Sweeps(const Process& process, Team& team)
       team_(team),
       full_rows_(4 * process.table.successors() > process.table.states ? std::get_if<DenseRows>(&process.table.rows)
                                                                        : nullptr),
-      weights_(new float[full_rows_ ? 0 : process.table.room.back()]),
-      columns_(new std::int32_t[full_rows_ ? 0 : process.table.room.back()]),
+      weights_(full_rows_ ? 0 : process.table.room.back() + 1),
+      columns_(weights_.size()),
       lengths_(process.table.states),
       copied_(process.table.states, no_action),
       term_(process.table.states),
@@ -76,8 +76,8 @@ Range Sweeps::sweep(std::span<const std::int32_t> choices, float centre) {
         const std::size_t start = table.room[state];
         // The rows are read once a sweep, and should not push the terms out of the cache.
         const std::size_t later = std::min(start + 256, table.room.back());
-        __builtin_prefetch(weights_.get() + later, 0, 0);
-        __builtin_prefetch(columns_.get() + later, 0, 0);
+        __builtin_prefetch(weights_.data() + later, 0, 0);
+        __builtin_prefetch(columns_.data() + later, 0, 0);
         return SparseRows<std::int32_t>::weighted_sum(&weights_[start], &columns_[start], lengths_[state],
                                                       term_.data());
       });

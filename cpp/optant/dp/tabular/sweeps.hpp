@@ -4,9 +4,8 @@
 // can end, each term is centred: a constant in v changes no choice, and the final bound restores it.
 #pragma once
 
-#include <memory>
-
 #include "optant/dp/tabular/table.hpp"
+#include "optant/support/cache_aligned.hpp"
 
 namespace optant::dp::tabular {
 
@@ -30,8 +29,8 @@ class Sweeps {
   const Process& process_;
   Team& team_;
   const DenseRows* full_rows_;  // dense rows with few zeros are quicker to read where they lie
-  std::unique_ptr<float[]> weights_;
-  std::unique_ptr<std::int32_t[]> columns_;
+  CacheAligned<float> weights_;
+  CacheAligned<std::int32_t> columns_;
   std::vector<std::int32_t> lengths_, copied_;
   std::vector<float> term_, next_term_, sum_;
 };
