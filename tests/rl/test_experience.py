@@ -151,3 +151,10 @@ def test_a_log_must_say_what_its_problem_needs(column):
 def test_a_state_that_feasibility_needs_cannot_be_left_out():
     with pytest.raises(ValueError, match="'place' cannot be left out"):
         Task.of(WALK, state=[])
+
+
+def test_rows_lead_back_to_a_shuffled_log_with_gaps():
+    log = pd.DataFrame({"episode": 0, "t": [4, 1, 3, 0], "s": 0, "a": 0, "reward": [40.0, 10.0, 30.0, 0.0]})
+    experience = rl.Experience(log, state="s", decision="a")
+    assert log["t"].iloc[experience.rows].tolist() == [0, 3]
+    assert experience.rewards.tolist() == [0, 30]

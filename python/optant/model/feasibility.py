@@ -65,12 +65,12 @@ class Feasibility:
             return np.ones((rows, len(self._listed)), bool)
         spaces = self._tabulated
         if not spaces or not all(all_within(values[name], space.low, space.high) for name, space in spaces.items()):
-            return self._among(values, np.arange(rows), self._listed_decisions)
+            return self.among(values, np.arange(rows), self._listed_decisions)
         table, known = self._table
         places = tuple(values[name] - space.low for name, space in spaces.items())
         if (new := (~known[places]).nonzero()[0]).size:
             unseen = tuple(place[new] for place in places)
-            table[unseen], known[unseen] = self._among(values, new, self._listed_decisions), True
+            table[unseen], known[unseen] = self.among(values, new, self._listed_decisions), True
         return np.asarray(table[places])
 
     def nearest(
@@ -90,7 +90,7 @@ class Feasibility:
         if self.shape is None:
             found = self._searched(values, wrong, wanted)
         else:
-            allowed = self._among(values, wrong, self._listed_decisions) if mask is None else mask[wrong]
+            allowed = self.among(values, wrong, self._listed_decisions) if mask is None else mask[wrong]
             self._check_some(values, wrong[~allowed.any(axis=1)], "there is no feasible decision")
             found = self._closest(self._listed, allowed, wanted)
         repaired = {name: part.copy() for name, part in decisions.items()}
@@ -104,7 +104,7 @@ class Feasibility:
             if count not in self._anchors:
                 self._anchors[count] = self._scattered(count)
             anchors = self._anchors[count]
-            allowed = self._among(values, rows[waiting], self._decisions(anchors))
+            allowed = self.among(values, rows[waiting], self._decisions(anchors))
             inside[waiting] = self._closest(anchors, allowed, wanted[waiting])
             if not (waiting := waiting[~allowed.any(axis=1)]).size:
                 break
@@ -120,7 +120,8 @@ class Feasibility:
             inside, outside = line[each, last], line[each, last + 1]
         return inside
 
-    def _among(self, values: Values, rows: Array, candidates: Mapping[str, Array]) -> Array:
+    def among(self, values: Values, rows: Array, candidates: Mapping[str, Array]) -> Array:
+        """Whether each candidate is allowed in each of these rows, as an array (rows, candidates)."""
         count = len(next(iter(candidates.values())))
         stride, parts = max(_CELLS_AT_ONCE // (count * len(self._components)), 1), []
         for start in range(0, len(rows), stride):

@@ -53,6 +53,7 @@ class Experience:
         finals: What each ending pays, as logged.
         ended: Whether nothing follows the transition.
         t, episode: Each transition's step, and its episode, numbered from 0. An episode's transitions are consecutive.
+        rows: The positions in the log of the transitions, for `log.iloc`.
     """
 
     def __init__(
@@ -85,7 +86,7 @@ class Experience:
         ended = done[order] | (t == task.horizon - 1 if task.horizon else False)
         has_next = _has_next_columns(log, task)
         kept: Rows = ALL if has_next else _complete_rows(episode, t, ended)
-        rows = _composed(order, kept)
+        self.rows = rows = _composed(order, kept)
         self.episode: Integers = episode[kept]
         self.t: Integers = t[kept]
         self.ended: Array = ended[kept]

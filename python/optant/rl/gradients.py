@@ -3,19 +3,19 @@
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from optant.model.problem import Problem
 from optant.model.spaces import Real
 from optant.rl.ascent import Pace
 from optant.rl.bases import Basis
-from optant.rl.columns import read_variable, refuse
+from optant.rl.columns import Rows, read_variable, refuse
 from optant.rl.experience import Experience
 from optant.rl.off_policy import learn_from_log
 from optant.rl.on_policy import learn_by_simulation
 from optant.rl.parametric import GradientPolicy
-from optant.rl.sources import check_bounded, resolve
+from optant.rl.sources import check_bounded, check_criterion, resolve
 from optant.rl.task import Variables
+from optant.support.blas import one_blas_thread
 from optant.support.checks import positive_number, real_number, whole_number
 from optant.support.seeds import MAX_COUNT, resolve_seed
 from optant.support.types import Floats
@@ -121,35 +121,31 @@ def _learn(
             raise ValueError("probability= names a column of a log, but the source is a problem")
         check_bounded(found, found.problem is not None and found.problem.done is not None)
         trace = TRACE if critic and trace is None else trace
-        with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        with np.errstate(all="ignore"), one_blas_thread():
             return learn_by_simulation(found, basis, trace, paces, episodes, steps, seed)
 
     if steps is not None or trace:
         raise ValueError(f"{'trace' if trace else 'steps'}= is for simulating, but the source is a log")
-    check_bounded(found.task, bool(found.ended.any()))
-    chances = _logged_chances(source, how, probability)
+    check_criterion(found)
+    chances = _logged_chances(source, found.rows, probability)
     if chances is None and not critic:
         raise ValueError(
             "reinforce can only reweight a log whose column 'probability' has the chance of each decision, as an "
             "episode's weight multiplies the errors of estimated ones. actor_critic needs no such column"
         )
-    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+    with np.errstate(all="ignore"), one_blas_thread():
         return learn_from_log(found, chances, basis, paces, critic)
 
 
-def _logged_chances(log: Any, how: dict[str, Any], name: str | None) -> Floats | None:
+def _logged_chances(log: Any, rows: Rows, name: str | None) -> Floats | None:
     if isinstance(log, Experience):
         if name is not None:
             raise ValueError("an Experience keeps no probabilities: give the DataFrame")
         return None
     if name is None and "probability" not in log:
         return None
-    name, rows = name or "probability", np.arange(len(log))
+    name = name or "probability"
     chances = read_variable(log, name, Real(0, 1), rows, "it must be a chance")
     if (wrong := (chances <= 0) | (chances > 1 + 1e-9)).any():
         refuse(log, name, rows, wrong, "the chance of a decision that was taken is above 0 and at most 1")
-    # Read in the place of the payments, they are sorted and thinned as the transitions were.
-    stand_in = log.assign(**{column: chances for column in ("reward", "cost") if column in log}, final=0.0)
-    ordered = resolve(stand_in, **how)
-    assert isinstance(ordered, Experience)
-    return np.abs(ordered.rewards)
+    return chances

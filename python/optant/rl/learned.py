@@ -7,13 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from optant.dp.states import alone, as_batch
-from optant.model.policies import Actor, Policy, Rule, single
+from optant.dp.states import alone
+from optant.model.policies import Actor, Policy, Rule
 from optant.model.problem import Problem
 from optant.model.quantities import Values, describe_row
-from optant.rl.task import PAIRS, Batch, Task, rows_of
-from optant.support.checks import on_offer, whole_number
+from optant.rl.asking import as_answer, check_offered, check_step, read_question, simulated_state
+from optant.rl.task import Batch, Task, rows_of
 from optant.support.types import Array, Floats
+
+# States times decisions per pass, which bounds the memory.
+_PAIRS = 2**17
 
 
 class QPolicy(Policy):
@@ -48,14 +51,13 @@ class QPolicy(Policy):
 
         They are in the user's sign, so costs stay costs. With a horizon, give the step `t` too.
         """
-        state, shape, t = self._read(values)
+        state, shape, t = read_question(self.task, values)
         return self.task.sign * self.known_scores(state, math.prod(shape), t).reshape(*shape, self.task.n_actions)
 
     def act(self, **values: Any) -> Any:
         """The decision for a state, or for arrays of states. With a horizon, give the step `t` too."""
-        state, shape, t = self._read(values)
-        decisions = self.decide(state, math.prod(shape), t)
-        return alone({name: d.reshape(*shape, *d.shape[1:]) if shape else single(d) for name, d in decisions.items()})
+        state, shape, t = read_question(self.task, values)
+        return as_answer(self.decide(state, math.prod(shape), t), shape)
 
     def otherwise(self, fallback: Any) -> Self:
         """A copy that, where no value is known, takes a fixed decision or asks a rule of the state and `t`."""
@@ -65,10 +67,9 @@ class QPolicy(Policy):
 
     def known_scores(self, state: Batch, rows: int, t: int) -> Floats:
         """`scores`, with NaN for what is not feasible."""
-        if self.task.horizon is not None and t >= self.task.horizon:
-            raise ValueError(f"this policy was learned for {self.task.horizon} steps, so it has no decision at t={t}")
+        check_step(self.task, t)
         known = np.empty((rows, self.task.n_actions))
-        size = max(PAIRS // self.task.n_actions, 1)
+        size = max(_PAIRS // self.task.n_actions, 1)
         for at in range(0, rows, size):
             part, count = rows_of(state, slice(at, at + size)), min(size, rows - at)
             known[at : at + size] = np.where(self.allowed(part, count, t), self.scores(part, count, t), np.nan)
@@ -102,10 +103,7 @@ class QPolicy(Policy):
         return {name: space.cast(arrays[name]) for name, space in spaces.items()}
 
     def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> Actor:
-        offered = [name for name in offered if name not in constants]
-        for name in self.task.state:
-            if name not in offered:
-                raise ValueError(f"this policy was learned with the state {name!r}. {on_offer(name, offered)}")
+        check_offered(self.task, offered, constants)
         return _GreedyActor(self)
 
     def saved_state(self) -> dict[str, Any]:
@@ -122,12 +120,6 @@ class QPolicy(Policy):
         policy.task = self.task.reattached(problem)
         return policy
 
-    def _read(self, values: dict[str, Any]) -> tuple[dict[str, Array], tuple[int, ...], int]:
-        if self.task.horizon is not None and "t" not in values:
-            raise ValueError("this policy was learned with a horizon, so it needs the step: t=0 is the first")
-        t = whole_number("t", values.pop("t", 0), low=0)
-        return *as_batch(self.task.state, values), t
-
     def __repr__(self) -> str:
         return f"{type(self).__name__}(state={list(self.task.state)}, decision={list(self.task.decision)})"
 
@@ -139,11 +131,4 @@ class _GreedyActor(Actor):
         self.names = set(policy.task.state)
 
     def decide(self, values: Values, rows: int) -> Any:
-        spaces = self._policy.task.state
-        for name, space in spaces.items():
-            if (wrong := space.misfits(values[name])) is not None:
-                found = describe_row(values, [name], np.argwhere(wrong)[0][0])
-                raise ValueError(f"this policy was learned on {space}, so it has no decision for {found}")
-        return self._policy.decide(
-            {name: space.cast(values[name]) for name, space in spaces.items()}, rows, values["t"]
-        )
+        return self._policy.decide(simulated_state(self._policy.task, values), rows, values["t"])

@@ -9,17 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from optant.dp.states import alone, as_batch
-from optant.model.feasibility import Feasibility
-from optant.model.functions import frozen
-from optant.model.policies import Actor, Policy, single
+from optant.model.policies import Actor, Policy
 from optant.model.problem import Problem
 from optant.model.quantities import Values, describe_row
 from optant.model.spaces import Choice, Integer, Space
+from optant.rl.asking import as_answer, check_offered, check_step, read_question, simulated_state
 from optant.rl.bases import Basis, Features, LinearBasis, RadialBasis
 from optant.rl.odds import Drawn, Layout, Odds
 from optant.rl.task import Batch, Task, rows_of
-from optant.support.checks import on_offer, whole_number
 from optant.support.types import Array, Floats
 
 if TYPE_CHECKING:
@@ -59,15 +56,14 @@ class GradientPolicy(Policy):
     def act(self, **values: Any) -> Any:
         """The decision for a state, or for arrays of states. Give `t` with a horizon, and `rng` to fix a draw."""
         generator = np.random.default_rng(values.pop("rng", None))
-        state, shape, t = self._read(values)
-        decisions = self.decide(state, math.prod(shape), t, generator)
-        return alone({name: d.reshape(*shape, *d.shape[1:]) if shape else single(d) for name, d in decisions.items()})
+        state, shape, t = read_question(self.task, values)
+        return as_answer(self.decide(state, math.prod(shape), t, generator), shape)
 
     def probabilities(self, **values: Any) -> Floats:
         """The softmax's chance of each point of the decision grid, along a last axis."""
         if self.layout.free:
             raise ValueError(f"{next(iter(self.layout.free))!r} has no grid, so its values have no probabilities")
-        state, shape, t = self._read(values)
+        state, shape, t = read_question(self.task, values)
         return np.asarray(self.odds(state, math.prod(shape), t)[1].chances.T).reshape((*shape, self.layout.choices))
 
     @property
@@ -100,8 +96,7 @@ class GradientPolicy(Policy):
 
     def odds(self, state: Batch, rows: int, t: int) -> tuple[Floats, Odds]:
         """The features (rows, size), and the distributions that they give."""
-        if self.task.horizon is not None and t >= self.task.horizon:
-            raise ValueError(f"this policy was learned for {self.task.horizon} steps, so it has no decision at t={t}")
+        check_step(self.task, t)
         features = self.features_at(state, np.full(rows, t))
         allowed = self.allowed(state, features, t)
         if allowed is not None and (stuck := np.flatnonzero(~allowed.any(axis=0))).size:
@@ -124,26 +119,14 @@ class GradientPolicy(Policy):
         decisions = self.layout.decisions(drawn)
         if not self.task.constrained or not self.layout.free:
             return decisions
-        if (problem := self.task.problem) is None:
-            raise ValueError("this policy needs its problem, to know what is feasible: use load(path, problem=...)")
-        with np.errstate(all="ignore"):
-            values = problem.dynamics.constants_at(t) | frozen(dict(state))
-            return self._feasibility.nearest(values, decisions, len(drawn.choices))[0]
+        return self.task.nearest_feasible(state, len(drawn.choices), t, decisions)
 
     @functools.cached_property
     def layout(self) -> Layout:
         return Layout(self.task.decision)
 
-    @functools.cached_property
-    def _feasibility(self) -> Feasibility:
-        assert self.task.problem is not None
-        return Feasibility(self.task.problem)
-
     def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> Actor:
-        offered = [name for name in offered if name not in constants]
-        for name in self.task.state:
-            if name not in offered:
-                raise ValueError(f"this policy was learned with the state {name!r}. {on_offer(name, offered)}")
+        check_offered(self.task, offered, constants)
         return _GradientActor(self)
 
     def saved_state(self) -> dict[str, Any]:
@@ -154,12 +137,6 @@ class GradientPolicy(Policy):
 
     def reattached(self, problem: Problem) -> Self:
         return dataclasses.replace(self, task=self.task.reattached(problem))
-
-    def _read(self, values: dict[str, Any]) -> tuple[dict[str, Array], tuple[int, ...], int]:
-        if self.task.horizon is not None and "t" not in values:
-            raise ValueError("this policy was learned with a horizon, so it needs the step: t=0 is the first")
-        t = whole_number("t", values.pop("t", 0), low=0)
-        return *as_batch(self.task.state, values), t
 
     def __repr__(self) -> str:
         task = self.task
@@ -173,7 +150,7 @@ class _GradientActor(Actor):
         self.names = {*policy.task.state, *(["rng"] if policy.stochastic else [])}
 
     def decide(self, values: Values, rows: int) -> Any:
-        state = {name: values[name] for name in self._policy.task.state}
+        state = simulated_state(self._policy.task, values)
         return self._policy.decide(state, rows, values["t"], values.get("rng"))
 
 

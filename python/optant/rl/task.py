@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from optant.dp.mesh import as_rows, grid_mesh, grid_shape
+from optant.model.feasibility import Feasibility
 from optant.model.functions import frozen
 from optant.model.problem import Problem
-from optant.model.quantities import Formula
 from optant.model.spaces import Choice, Integer, Space
 from optant.support.checks import on_offer, real_number, whole_number
 from optant.support.types import Array, Integers
@@ -21,8 +21,6 @@ Variables: TypeAlias = str | Iterable[str] | Mapping[str, Space]
 Batch: TypeAlias = Mapping[str, Array]
 
 MAX_ACTIONS = 10**6
-# States times decisions per pass, which bounds the memory.
-PAIRS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,29 +95,30 @@ class Task:
         """Which actions are feasible: booleans (rows, n_actions). `t` is one step for all rows, or one for each."""
         if not self.constrained:
             return np.ones((rows, self.n_actions), bool)
-        if self.problem is None:
-            raise ValueError("this policy needs its problem, to know what is feasible: use load(path, problem=...)")
         allowed = np.empty((rows, self.n_actions), bool)
         steps = np.broadcast_to(t if self._feasibility_names_time else 0, rows)
-        size = max(PAIRS // self.n_actions, 1)
-        for step in np.unique(steps).tolist():
-            same = np.flatnonzero(steps == step)
-            for part in np.split(same, range(size, len(same), size)):
-                allowed[part] = self._feasible(self.problem, rows_of(state, part), len(part), step)
+        with np.errstate(all="ignore"):
+            for step in np.unique(steps).tolist():
+                same = np.flatnonzero(steps == step)
+                allowed[same] = self._feasibility.among(self._values(state, step), same, self.decision_grid)
         return allowed
 
-    def _feasible(self, problem: Problem, state: Batch, rows: int, t: int) -> Array:
-        dynamics, pairs = problem.dynamics, rows * self.n_actions
-        assert dynamics.feasible is not None
-        needed = dynamics.behind(dynamics.feasible.inputs)
-        values = dynamics.constants_at(t)
-        values |= {name: frozen(part.repeat(self.n_actions, axis=0)) for name, part in state.items() if name in needed}
-        values |= frozen(self.decisions_at(np.tile(np.arange(self.n_actions), rows)))
+    def nearest_feasible(self, state: Batch, rows: int, t: int, decisions: Batch) -> Batch:
         with np.errstate(all="ignore"):
-            for name, quantity in dynamics.step.items():
-                if name in needed and isinstance(quantity, Formula):
-                    values[name] = frozen(quantity.rows(values, pairs))
-            return dynamics.feasible.truths(values, pairs).reshape(rows, self.n_actions)
+            return self._feasibility.nearest(self._values(state, t), decisions, rows)[0]
+
+    def _values(self, state: Batch, t: int) -> dict[str, Any]:
+        return {**self._needed_problem.dynamics.constants_at(t), **frozen(dict(state))}
+
+    @functools.cached_property
+    def _feasibility(self) -> Feasibility:
+        return Feasibility(self._needed_problem)
+
+    @property
+    def _needed_problem(self) -> Problem:
+        if self.problem is None:
+            raise ValueError("this policy needs its problem, to know what is feasible: use load(path, problem=...)")
+        return self.problem
 
     @property
     def _feasibility_names_time(self) -> bool:
