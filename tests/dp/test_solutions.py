@@ -200,3 +200,36 @@ def test_q_values_are_missing_just_where_the_episode_is_over():
     best = op.solve(problem)
     np.testing.assert_allclose(best.q_values(x=[1.7, 1.9, 2]), [[1], [np.nan], [np.nan]])
     assert best.q_values(x=[]).shape == (0, 1)
+
+
+def test_episodes_that_end_beyond_the_grid_keep_their_names():
+    problem = op.Problem(
+        state={"x": op.Integer(0, 3)},
+        decision={"step": op.Integer(1, 1)},
+        noise={"moves": stats.bernoulli(0.5)},
+        initial={"x": 0},
+        transition={"x": lambda x, step, moves: x + step * moves},
+        cost=lambda step: step,
+        done=lambda x: x > 3,
+    )
+    for model in (problem, problem.to_mdp()):
+        best = op.solve(model)
+        assert best.value(x=1) == pytest.approx(6)
+        assert best.stationary == pytest.approx([0.25] * 4)
+        assert abs(best.simulated.mean - 8) < 4 * best.simulated.stderr
+        for policy in (best.policy, best.decisions, np.ones((4, 1))):
+            assert evaluate(model, policy).values == pytest.approx([8, 6, 4, 2])
+
+
+def test_a_state_of_rest_does_not_hide_an_exit():
+    problem = op.Problem(
+        state={"x": op.Integer(0, 3)},
+        decision={"step": op.Integer(1, 1)},
+        noise={"luck": [1, 2, 9]},
+        initial={"x": 0},
+        transition={"x": lambda x, luck: np.where(x == 0, luck, np.minimum(x, 2))},
+        reward=lambda x: 1.0 * (x == 3),
+        done=lambda x: x == 2,
+    )
+    with pytest.raises(ValueError, match="'x' leaves its grid"):
+        op.solve(problem)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from optant.dp.diagnosis import check_leaving
-from optant.dp.discounted import _APPROACH_DISCOUNT
+from optant.dp.diagnosis import APPROACH_DISCOUNT, check_leaving
 from optant.dp.gridded import LEAVING_LIMIT, Gridded
 from optant.dp.mdp import MDP
 from optant.dp.mesh import grid_shape
@@ -50,20 +49,24 @@ def check_exits(gridded: Gridded, mdp: MDP, choices: Array, leaving: Mapping[Exi
     """Raise if these choices leave the grid too often. `leaving` holds each state's chance of each exit under them."""
     if all(chances.max() <= LEAVING_LIMIT for chances in leaving.values()):
         return
-    average = mdp.criterion == "average"
-    chain = (_APPROACH_DISCOUNT if average else mdp.discount) * followed(mdp, choices)
-    visits = (expected_visits(chain, mdp.initial) if mdp.horizon is None else _visits_within(mdp, chain)) * (
-        choices >= 0
-    )
-    shares = long_run_shares(mdp, choices) if average else visits
+    visits = _visits(mdp, followed(mdp, choices)) * (choices >= 0)
+    shares = long_run_shares(mdp, choices) if mdp.criterion == "average" else visits
     for exit_, chances in leaving.items():
         # An exit that is sure to come counts even on the way to the long run.
         steps = visits if exit_.sure else shares
         check_leaving(gridded, exit_, float(steps @ chances), float(steps.sum()))
 
 
-def _visits_within(mdp: MDP, chain: Any) -> Floats:
-    visits, present = np.zeros(mdp.n_states), mdp.initial
-    for _ in range(mdp.horizon or 0):
-        visits, present = visits + present, present @ chain
+def _visits(mdp: MDP, chain: Any) -> Floats:
+    """The steps in each state, as far as they bear on the value."""
+    if mdp.horizon is not None:
+        visits, present = np.zeros(mdp.n_states), mdp.initial
+        # Where the last step leads matters only to `final`.
+        for _ in range(mdp.horizon - (not mdp.final.any())):
+            visits, present = visits + present, mdp.discount * (present @ chain)
+        return visits
+    visits = expected_visits((APPROACH_DISCOUNT if mdp.criterion == "average" else mdp.discount) * chain, mdp.initial)
+    if (idle := np.isinf(visits)).any():
+        # Coming to rest for ever counts as one step, so that it does not dilute the others.
+        visits[idle] = (1 - APPROACH_DISCOUNT) * expected_visits(APPROACH_DISCOUNT * chain, mdp.initial)[idle]
     return visits

@@ -9,6 +9,9 @@ from optant.dp.gridded import LEAVING_LIMIT, Gridded
 from optant.dp.stage import Exit, Stage
 from optant.support.types import Array, Floats
 
+# In the long run the way from the start has no weight, so its exits are counted under this discount.
+APPROACH_DISCOUNT = 0.999
+
 
 def check_leaving(gridded: Gridded, exit_: Exit, leaves: float, steps: float) -> None:
     """Takes the expected numbers of exits and of steps. A long run must not dilute an exit that is sure to come."""

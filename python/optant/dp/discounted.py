@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from optant._core.dp import Model
-from optant.dp.diagnosis import check_leaving, mean_at_start, unknown_states
+from optant.dp.diagnosis import APPROACH_DISCOUNT, check_leaving, mean_at_start, unknown_states
 from optant.dp.gridded import LEAVING_LIMIT, Gridded
 from optant.dp.limits import matrix_is_handy
 from optant.dp.stage import Exit, Stage
@@ -15,8 +15,6 @@ from optant.support.types import Array, Floats
 # What a solve through the matrix costs, in the units of `Costs` in cpp/optant/dp/iteration.hpp.
 _MATRIX_COST = 2e6
 _COST_PER_ENTRY = 200
-# In the long run the way from the start has no weight, so its exits are counted under this discount.
-_APPROACH_DISCOUNT = 0.999
 
 
 def solve_discounted(gridded: Gridded, tolerance: float, progress: Report) -> tuple[Floats, Array, float, str]:
@@ -55,25 +53,20 @@ def solve_average_factored(
         mean, unsettled = stage.model.evaluate(choices, rewards, False, tolerance, budget, threads)[3:]
         return None if unsettled else mean
 
-    for exit_, chances in _exits(gridded, choices).items():
+    exits = _exits(gridded, choices)
+    for exit_, chances in exits.items():
         if (share := long_run_mean(chances, LEAVING_LIMIT / 20)) is None:
             return None
         check_leaving(gridded, exit_, share, 1)
-    check_approach(gridded, gridded.layout.unflatten(choices))
+    if sure := {exit_: chances for exit_, chances in exits.items() if exit_.sure}:
+        approach = gridded.layout.model(stage.factors, [], APPROACH_DISCOUNT)
+        _check_exits(gridded, approach, APPROACH_DISCOUNT, choices, sure)
     size = max(1.0, float(np.abs(values).max()))
     if (level := long_run_mean(values / size, tolerance)) is None:
         return None
     values -= level * size
     values[unknown] = np.nan
     return gridded.layout.unflatten(values).copy(), gridded.layout.unflatten(choices).copy(), gain, bound
-
-
-def check_approach(gridded: Gridded, choices: Array) -> None:
-    """Raise if these choices, in the grid's order, are sure to leave the grid on their way to the long run."""
-    factors = gridded.stage(0).factors
-    native = gridded.layout.flatten(choices.reshape(gridded.shape))
-    if sure := {exit_: chances for exit_, chances in _exits(gridded, native).items() if exit_.sure}:
-        _check_exits(gridded, gridded.layout.model(factors, [], _APPROACH_DISCOUNT), _APPROACH_DISCOUNT, native, sure)
 
 
 def _held(gridded: Gridded, stage: Stage) -> tuple[Floats, Array]:

@@ -41,7 +41,7 @@ def to_mdp(problem: Problem, noise_points: int | Mapping[str, int] | None) -> MD
 def flattened(gridded: Gridded) -> MDP:
     """A state that can lead to a faulty one has no allowed action, and it is an error if the start is among them.
 
-    If episodes can end but no grid point is `done`, one more state follows the grid's, and the MDP has no spaces.
+    If episodes can end but no grid point is `done`, one more state follows the grid's.
     """
     from scipy import sparse
 
@@ -89,7 +89,7 @@ def flattened(gridded: Gridded) -> MDP:
         done=done,
         final=sign * final,
         maximize=problem.maximize,
-        state=problem.state if len(done) == states and problem.state else None,
+        state=problem.state or None,
         decision=problem.decision,
     )
 

@@ -10,6 +10,7 @@ from optant.dp.graphs import can_reach, closed_classes
 from optant.dp.mdp import MDP
 from optant.dp.pairs import EPSILON, Pairs
 from optant.dp.stationary import class_distributions
+from optant.dp.tabular import solve_at_discount
 from optant.support.progress import Report, part_of
 from optant.support.types import Array, Floats
 
@@ -89,9 +90,7 @@ def first_guess(mdp: MDP, method: str | None, threads: int, progress: Report) ->
     """
     if method is not None or mdp.n_states <= GUESSED_ABOVE:
         return None
-    held = mdp.unknown if mdp.done is None else mdp.unknown | mdp.done
-    settings = mdp.done is not None, GUESS_TOLERANCE, "", threads, part_of(progress, 0, 0)
-    values = mdp.table.solve_discounted(GUESS_DISCOUNT, held if held.any() else None, mdp.final_gains, *settings)[0]
+    values = solve_at_discount(mdp, GUESS_DISCOUNT, GUESS_TOLERANCE, None, threads, part_of(progress, 0, 0)).values
     return values if np.isfinite(values[~mdp.unknown]).all() else None
 
 

@@ -133,7 +133,7 @@ class MDP:
         return mdp_runner(self, policy, settings)
 
     def _used(self) -> Array:
-        allowed = self.gains != -np.inf
+        allowed: Array = self.gains != -np.inf
         return allowed if self.done is None else allowed & ~self.done[:, None]
 
     def _end_at(self, done: Array) -> None:

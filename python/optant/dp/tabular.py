@@ -18,10 +18,16 @@ def solve_tabular(mdp: MDP, tolerance: float, method: str | None, threads: int, 
     """The optimal values. With no `method`, modified policy iteration gives way to policy iteration if it stalls."""
     if mdp.horizon is not None:
         return _solve_backward(mdp, mdp.horizon, threads, progress)
+    return solve_at_discount(mdp, mdp.discount, tolerance, method, threads, progress)
+
+
+def solve_at_discount(
+    mdp: MDP, discount: float, tolerance: float, method: str | None, threads: int, progress: Report | None
+) -> Solved:
     dead_ends = mdp.steps_to_dead_end is not None
     held = _done_or(mdp, mdp.unknown) if dead_ends else mdp.done
     values, choices, bound, used = mdp.table.solve_discounted(
-        mdp.discount, held, mdp.final_gains, mdp.done is not None, tolerance, method or "", threads, progress
+        discount, held, mdp.final_gains, mdp.done is not None, tolerance, method or "", threads, progress
     )
     if dead_ends:
         values[mdp.unknown] = np.nan
