@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import optant as op
-from optant import bandits, beliefs
+from optant import bandits, beliefs, rl
 from optant.io import saving
 from optant.supervised import (
     CostMatrix,
@@ -46,6 +46,7 @@ STEPS = op.Problem(
     horizon=3,
 )
 WALK = op.Rule(lambda x, until: 1 * (x < until), until=1)
+TABLE = op.dp.MDP([[[0, 1]], [[0, 1]]], [[3], [1]], discount=0.5)
 SURE = bandits.Bernoulli([0, 1], horizon=10)
 
 
@@ -89,7 +90,21 @@ def everything():
         "settings": settings(),
         "drawn": bandits.Gaussian(stats.norm(1, scale=2), noise_sd=1, n_arms=3, horizon=5),
         "markov": op.Markov([[0.5, 0.5], [0, 1]]),
+        "table": [TABLE, op.dp.evaluate(TABLE, [0, 0])],
+        "learned": learned(),
     }
+
+
+def learned():
+    """Policies that should all take the first step."""
+    log = rl.collect(STEPS, episodes=200, seed=0)
+    return [
+        rl.q_learning(log, problem=STEPS),
+        rl.q_learning(log, problem=STEPS, basis=rl.RadialBasis(3)),
+        rl.q_learning(log, problem=STEPS, basis=rl.LinearBasis()),
+        rl.model_policy(op.solve(rl.count_model(log, problem=STEPS))),
+        rl.reinforce(STEPS, episodes=2000, seed=0),
+    ]
 
 
 def settings():
@@ -133,6 +148,8 @@ def check(path):
     assert bare["settings"] == settings()
     assert bare["drawn"].means.stats() == (1, 4)
     assert bare["markov"].matrix.tolist() == [[0.5, 0.5], [0, 1]]
+    assert op.solve(bare["table"][0]).values == pytest.approx([4, 2]) == bare["table"][1].values
+    assert [policy.act(x=0, mood="low", t=0) for policy in bare["learned"]] == [1] * 5
 
     whole = op.load(path, loss=cost, problem=STEPS, policy=WALK)
     assert whole["tree"].expected_loss(DAYS[:2], [10]).tolist() == [[0], [40]]
