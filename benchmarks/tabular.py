@@ -80,7 +80,7 @@ def large(name: str) -> None:
         lambda: op.solve(mdp, tolerance, n_jobs=1),
         lambda: MDP(rows, rewards, discount),
         *(lambda k=k: rival.solve("mpi", epsilon=2 * ERROR, max_iter=10**6, k=k) for k in settings),
-        rounds=2,
+        rounds=5 if make is garnet else 2,
     )
     best, sweeps = min(zip(theirs, settings, strict=True), key=lambda pair: pair[0].seconds)
     assert ours.answer.error_bound <= ERROR

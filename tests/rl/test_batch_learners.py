@@ -10,10 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 import optant as op
 from optant import rl
 from optant.dp.mdp import MDP
-from optant.io import saving
-from optant.rl.model_policies import ModelPolicy
 from optant.rl.regression import Choices, Layer, Learner, learn_backward
-from optant.rl.task import Task
 
 NAMES = {"state": "s", "decision": "a"}
 STOCK = op.Problem(
@@ -194,9 +191,7 @@ def test_a_model_s_policy_is_feasible_between_grid_points():
     assert rl.model_policy(solution, problem).act(level=[0.3, 0.45]).tolist() == [0, 0.4]
 
 
-def test_a_saved_policy_keeps_its_fallback_and_asks_for_its_problem(tmp_path, monkeypatch):
-    for kind in (Task, ModelPolicy):
-        monkeypatch.setitem(saving._TYPES, kind.__name__, kind.__module__)
+def test_a_saved_policy_keeps_its_fallback_and_asks_for_its_problem(tmp_path):
     solution = op.solve(rl.count_model(STOCK, episodes=20, seed=0))
     policy = rl.model_policy(solution, STOCK).otherwise(0)
     op.save(policy, tmp_path / "policy")

@@ -8,7 +8,6 @@ from scipy import stats
 import optant as op
 from optant import rl
 from optant.dp.sampled import as_problem
-from optant.io import saving
 from optant.rl.ascent import advantages, gradient
 from optant.rl.parametric import untrained
 from optant.rl.rollouts import rollout
@@ -239,10 +238,8 @@ def test_a_seed_fixes_the_policy_and_it_survives_pickle():
     np.testing.assert_equal(copy.act(cash=[1, 9], t=0, rng=0), policy.act(cash=[1, 9], t=0, rng=0))
 
 
-def test_a_saved_policy_decides_alike_once_it_has_its_problem(tmp_path, monkeypatch):
+def test_a_saved_policy_decides_alike_once_it_has_its_problem(tmp_path):
     policy = rl.reinforce(stall(), episodes=20, seed=0)
-    for part in (policy, policy.task, policy.features, policy.features.basis, policy.features.axes[0]):
-        monkeypatch.setitem(saving._TYPES, type(part).__name__, type(part).__module__)
     op.save(policy, tmp_path / "policy")
     loaded = op.load(tmp_path / "policy", problem=stall())
     np.testing.assert_equal(loaded.act(cash=[1, 9], t=0, rng=0), policy.act(cash=[1, 9], t=0, rng=0))

@@ -69,7 +69,7 @@ def _is_code(policy: Any) -> bool:
 
 class _Code(Decider):
     def __init__(self, problem: Problem, policy: Any) -> None:
-        self._problem, self._policy = problem, policy
+        self._problem = problem
         self._actor = actor = EpisodeRunner(problem, policy, Settings(seed=0, horizon=1)).new_actor()
         if actor.learns or "rng" in actor.names:
             raise ValueError(f"this policy {'learns' if actor.learns else 'draws random numbers'}: use simulate")
@@ -111,9 +111,6 @@ class _Code(Decider):
         """Where a solved or learned policy knows the value of no decision."""
         if hasattr(self._actor, "undecided"):
             return np.asarray(self._actor.undecided(values, rows))
-        if hasattr(self._policy, "known_scores"):
-            state = {name: space.cast(values[name]) for name, space in self._policy.task.state.items()}
-            return np.asarray(np.isnan(self._policy.known_scores(state, rows, values["t"])).all(axis=1))
         return np.zeros(rows, bool)
 
 

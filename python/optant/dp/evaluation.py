@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -51,8 +51,6 @@ class Evaluation:
     noise_points: int | Mapping[str, int] | None = None
     problem: Solvable | None = None
     outline: Any = field(default=None)  # what a file keeps of the problem
-
-    reattaches: ClassVar = "problem"
 
     def __post_init__(self) -> None:
         self.values.setflags(write=False)

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class Solution(Evaluation):
     decision: Mapping[str, Space]
     constrained: bool = False
     tabular: bool = False
+
+    reattaches: ClassVar = "problem"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -87,7 +87,7 @@ def evaluated(problem: Solvable, solved: Solved, start: tuple[Any, Floats], tole
         values, gains = 0 - values, None if gains is None else 0 - gains
     places, chances = start
     first = (gains if gains is not None else values if problem.horizon is None else values[0])[places]
-    initial_value = float(first @ chances)
+    initial_value = float((first * chances).sum())
     if math.isnan(initial_value):
         initial_value = float(first[chances > 0] @ chances[chances > 0])
     return {

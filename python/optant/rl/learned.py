@@ -132,3 +132,7 @@ class _GreedyActor(Actor):
 
     def decide(self, values: Values, rows: int) -> Any:
         return self._policy.decide(simulated_state(self._policy.task, values), rows, values["t"])
+
+    def undecided(self, values: Values, rows: int) -> Array:
+        scores = self._policy.known_scores(simulated_state(self._policy.task, values), rows, values["t"])
+        return np.asarray(np.isnan(scores).all(axis=1))
