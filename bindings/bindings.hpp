@@ -41,6 +41,11 @@ auto run_released(int threads, const py::object& progress, Work&& work) {
 
 void register_linear(py::module_ module);
 void register_bandits(py::module_ module);
+void register_arms(py::module_ module);
+void register_index(py::module_ module);
+void register_sampling(py::module_ module);
+void register_contextual(py::module_ module);
+void register_live(py::module_ module);
 void register_support(py::module_ module);
 void register_dp(py::module_ module);
 void register_tabular(py::module_ module);

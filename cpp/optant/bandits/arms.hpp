@@ -4,8 +4,10 @@
 
 #include <cstddef>
 #include <variant>
+#include <vector>
 
 #include "optant/bandits/by_arm.hpp"
+#include "optant/bandits/world.hpp"
 #include "optant/support/generator.hpp"
 
 namespace optant::bandits {
@@ -66,7 +68,10 @@ class Arms {
   random::Key key_;
   ByArm<V> means_;
   ByArm<U> streams_;
-  V best_mean_;
+  V best_mean_{};
 };
+
+// `means` is (arms) for every replication alike, or (count, arms) for those from `first` on.
+std::shared_ptr<Environment> armed(Law law, std::size_t arms, std::vector<double> means, std::uint64_t first);
 
 }  // namespace optant::bandits

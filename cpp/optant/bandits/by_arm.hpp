@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "optant/beliefs/tally.hpp"
@@ -18,6 +19,10 @@ class ByArm {
   using Number = decltype(simd::lane_of(T{}, 0));
 
   explicit ByArm(std::size_t arms) : rows_(arms) {}
+
+  std::size_t size() const { return rows_.size(); }
+  void resize(std::size_t arms) { rows_.resize(arms); }
+  std::span<Number> numbers() { return {rows_.data()->lanes, rows_.size() * simd::width_of<T>}; }
 
   void fill(Number value) {
     for (Row& row : rows_) std::ranges::fill(row.lanes, value);

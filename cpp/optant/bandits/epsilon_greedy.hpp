@@ -9,17 +9,17 @@ struct EpsilonGreedy {
   double epsilon;
 };
 
-template <class V>
+template <class Settings, class V>
 class EpsilonGreedyPolicy : public IndexPolicy<Greedy, V> {
  public:
   using U = simd::WordsLike<V>;
 
-  EpsilonGreedyPolicy(const EpsilonGreedy& rule, std::size_t arms)
-      : IndexPolicy<Greedy, V>({}, arms), epsilon_(rule.epsilon) {}
+  EpsilonGreedyPolicy(const Settings& rule, const Shape& shape)
+      : IndexPolicy<Greedy, V>({}, shape), epsilon_(rule.epsilon) {}
 
-  OPTANT_INLINE U choose(std::uint64_t step) {
-    const U greedy = IndexPolicy<Greedy, V>::choose(step);
-    if (step < this->arms()) return greedy;
+  OPTANT_INLINE U choose(const Turn<V>& turn) {
+    const U greedy = IndexPolicy<Greedy, V>::choose(turn);
+    if (turn.step < this->arms()) return greedy;
     const U any = uniform_choice(this->uniform(), this->arms());
     return epsilon_choice(greedy, any, this->uniform(), epsilon_);
   }

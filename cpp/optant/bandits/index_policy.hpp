@@ -6,6 +6,7 @@
 #pragma once
 
 #include "optant/bandits/index_rules.hpp"
+#include "optant/bandits/lanes.hpp"
 #include "optant/bandits/ranking.hpp"
 #include "optant/bandits/shortlist.hpp"
 
@@ -16,6 +17,7 @@ class IndexPolicy {
  public:
   using U = simd::WordsLike<V>;
 
+  IndexPolicy(const Rule& rule, const Shape& shape) : IndexPolicy(rule, shape.arms) {}
   IndexPolicy(const Rule& rule, std::size_t arms)
       : rule_(rule), arms_(arms), tallies_(arms), indices_(arms), untried_(arms), ranking_(arms), shortlist_(arms) {}
 
@@ -29,7 +31,8 @@ class IndexPolicy {
     lead_ = Lead{U{}, U{}, V{}, V{}, V{}, V{}, 0};
   }
 
-  OPTANT_INLINE U choose(std::uint64_t step) {
+  OPTANT_INLINE U choose(const Turn<V>& turn) {
+    const std::uint64_t step = turn.step;
     const V luck = generator_.uniform();
     if (step < arms_) return take_untried(arms_ - step, luck);
     lead_.drift += lead_.rise;
@@ -37,7 +40,9 @@ class IndexPolicy {
     return lead_.arm;
   }
 
-  OPTANT_INLINE void observe(const U& arm, const V& reward) {
+  OPTANT_INLINE void observe(const Outcome<V>& outcome) {
+    const U arm = outcome.arm;
+    const V reward = outcome.reward;
     const auto tally = tallies_.add(arm, reward);
     const V mean = tally.sum / tally.count;
     const V width = rule_.width(tally.count);
@@ -54,10 +59,15 @@ class IndexPolicy {
   }
 
   // The arm with the highest mean reward.
-  OPTANT_INLINE U recommend() {
+  OPTANT_INLINE U recommend(const Turn<V>&) {
     const auto mean = [&](std::size_t arm) OPTANT_KERNEL { return indices_.means.get(arm); };
     return ranking_.best(arms_, generator_.uniform(), mean).arm;
   }
+
+  void chances(const Turn<V>&, double*) { throw std::logic_error("not live"); }
+  void abandon(std::size_t) { throw std::logic_error("not live"); }
+  void renew(std::size_t) { throw std::logic_error("not live"); }
+  void keep(Archive&) { throw std::logic_error("not live"); }
 
  protected:
   OPTANT_INLINE V uniform() { return generator_.uniform(); }

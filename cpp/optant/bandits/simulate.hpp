@@ -5,17 +5,14 @@
 #include <cstdint>
 #include <span>
 
-#include "optant/bandits/arms.hpp"
 #include "optant/bandits/moments.hpp"
-#include "optant/bandits/policies.hpp"
+#include "optant/bandits/world.hpp"
 #include "optant/support/team.hpp"
 
 namespace optant::bandits {
 
 struct Experiment {
-  Law law;
-  std::size_t arms;
-  std::span<const double> means;              // (arms) for every replication alike, or (count, arms)
+  const Environment& environment;
   std::span<const std::int64_t> checkpoints;  // rising numbers of steps; the last is the horizon
   random::Key reward_key;
   random::Key policy_key;

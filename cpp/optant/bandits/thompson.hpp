@@ -10,23 +10,20 @@
 #include <utility>
 #include <vector>
 
+#include "optant/bandits/lanes.hpp"
 #include "optant/bandits/outsiders.hpp"
 #include "optant/bandits/ranking.hpp"
 
 namespace optant::bandits {
-
-template <class Belief>
-struct Thompson {
-  Belief prior;
-};
 
 template <class Belief, class V>
 class ThompsonPolicy {
  public:
   using U = simd::WordsLike<V>;
 
-  ThompsonPolicy(const Thompson<Belief>& rule, std::size_t arms)
-      : prior_(rule.prior),
+  ThompsonPolicy(const Belief& prior, const Shape& shape) : ThompsonPolicy(prior, shape.arms) {}
+  ThompsonPolicy(const Belief& prior, std::size_t arms)
+      : prior_(prior),
         arms_(arms),
         memory_(std::min<std::size_t>(96 + arms, 512)),
         tallies_(arms),
@@ -50,7 +47,8 @@ class ThompsonPolicy {
     outsiders_.open(0, std::max<std::size_t>(32, 2048 / arms_));
   }
 
-  OPTANT_INLINE U choose(std::uint64_t step) {
+  OPTANT_INLINE U choose(const Turn<V>& turn) {
+    const std::uint64_t step = turn.step;
     if (step == outsiders_.end()) [[unlikely]] {
       move_bar(step);
     }
@@ -60,7 +58,9 @@ class ThompsonPolicy {
     return barred_ ? arm_in_.gather(winner.seat) : winner.seat;
   }
 
-  OPTANT_INLINE void observe(const U& arm, const V& reward) {
+  OPTANT_INLINE void observe(const Outcome<V>& outcome) {
+    const U arm = outcome.arm;
+    const V reward = outcome.reward;
     const U seat = barred_ ? seat_of_.gather(arm) : arm;
     const auto tally = tallies_.add(seat, reward);
     if (const unsigned outside = simd::at_least(simd::to_double(seat), contenders_)) [[unlikely]] {
@@ -71,10 +71,15 @@ class ThompsonPolicy {
   }
 
   // The arm whose belief has the highest mean.
-  OPTANT_INLINE U recommend() {
+  OPTANT_INLINE U recommend(const Turn<V>&) {
     const auto mean = [&](std::size_t seat) OPTANT_KERNEL { return beliefs_in(seat).mean(); };
     return arm_in_.gather(ranking_.best(arms_, generator_.uniform(), mean).arm);
   }
+
+  void chances(const Turn<V>&, double*) { throw std::logic_error("not live"); }
+  void abandon(std::size_t) { throw std::logic_error("not live"); }
+  void renew(std::size_t) { throw std::logic_error("not live"); }
+  void keep(Archive&) { throw std::logic_error("not live"); }
 
  private:
   static constexpr int lanes = simd::width_of<V>;

@@ -247,4 +247,28 @@ auto dispatch(Kernel&& kernel) {
   return detail::run_baseline(kernel);
 }
 
+// Calls make<W>() with the width in use, in code for the baseline. It may build what holds lanes, but not compute.
+template <class Make>
+auto with_width(Make&& make) {
+#if defined(__x86_64__)
+  const Level chosen = level();
+  if (chosen == Level::avx512) return make.template operator()<8>();
+  if (chosen == Level::avx2) return make.template operator()<4>();
+#endif
+  return make.template operator()<2>();
+}
+
+// Runs a kernel whose lanes are already settled, in code for their level.
+template <class V, class Kernel>
+auto compiled_for(Kernel&& kernel) {
+#if defined(__x86_64__)
+  if constexpr (width_of<V> == 8) {
+    return detail::run_avx512(kernel);
+  } else if constexpr (width_of<V> == 4) {
+    return detail::run_avx2(kernel);
+  } else
+#endif
+    return detail::run_baseline(kernel);
+}
+
 }  // namespace optant::simd

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from optant._core import bandits as native
+from optant._core.bandits import sampling as native
 from optant.support.checks import positive_number, real_number
 
 # Within these sizes no product, square or sum over a simulation leaves the range of a float.

@@ -21,7 +21,8 @@ from optant.support.types import Array
 _TYPES = {
     name: f"optant.{module}"
     for module, names in {
-        "bandits.policies": "EpsilonGreedy Greedy Thompson UCB1",
+        "bandits.indices": "EpsilonGreedy Greedy UCB1",
+        "bandits.thompson": "Thompson",
         "bandits.problems": "Bernoulli Gaussian",
         "beliefs.conjugate": "Beta Normal",
         "beliefs.least_squares": "RecursiveLeastSquares",

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from optant._core import rl as native
-from optant.bandits.policies import EpsilonGreedy as EpsilonGreedy
-from optant.bandits.policies import Greedy as Greedy
+from optant.bandits.indices import EpsilonGreedy as EpsilonGreedy
+from optant.bandits.indices import Greedy as Greedy
 from optant.beliefs.conjugate import LARGEST
 from optant.dp.states import alone
 from optant.model.policies import Actor, Policy

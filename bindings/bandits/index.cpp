@@ -1,0 +1,14 @@
+#include "../bindings.hpp"
+#include "optant/bandits/epsilon_greedy.hpp"
+
+namespace optant::bindings {
+
+using namespace optant::bandits;
+
+void register_index(py::module_ module) {
+  module.def("greedy", [] { return rule_of<IndexPolicy>(Greedy{}); });
+  module.def("epsilon_greedy", [](double epsilon) { return rule_of<EpsilonGreedyPolicy>(EpsilonGreedy{epsilon}); });
+  module.def("ucb1", [](double scale) { return rule_of<IndexPolicy>(Ucb1{scale}); });
+}
+
+}  // namespace optant::bindings

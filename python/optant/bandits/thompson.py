@@ -1,0 +1,28 @@
+"""Thompson sampling."""
+
+from dataclasses import dataclass
+
+from optant._core.bandits import Rule
+from optant._core.bandits import sampling as native
+from optant.bandits.base import Arena, BanditPolicy, Rewards
+from optant.beliefs.conjugate import Beta, Normal
+
+
+@dataclass(frozen=True)
+class Thompson(BanditPolicy):
+    """Draw a mean from each arm's belief, and pull the arm with the highest draw. Every arm starts at `belief`."""
+
+    belief: Beta | Normal
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.belief, Beta | Normal):
+            raise TypeError(f"belief must be beliefs.Beta(...) or beliefs.Normal(...), not {self.belief!r}")
+
+    def _rule(self, arena: Arena) -> Rule:
+        return native.thompson(self.belief._native())
+
+    def _rewards(self) -> Rewards:
+        if not isinstance(self.belief, Beta):
+            return Rewards()
+        advice = "Use beliefs.Normal(mean, variance, noise_sd)."
+        return Rewards(0, 1, True, "A Beta belief needs rewards of 0 or 1", advice)
