@@ -7,6 +7,9 @@
 #include "optant/bandits/simulate.hpp"
 
 namespace optant::bindings {
+
+void register_schedules(py::module_ module);
+
 namespace {
 
 using namespace optant::bandits;
@@ -48,6 +51,7 @@ void register_bandits(py::module_ module) {
   register_index(module.def_submodule("index"));
   register_sampling(module.def_submodule("sampling"));
   register_contextual(module.def_submodule("contextual"));
+  register_schedules(module.def_submodule("schedules"));
   register_live(module.def_submodule("live"));
 
   module.def("chunk_size", &chunk_size);

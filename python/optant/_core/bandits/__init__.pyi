@@ -7,6 +7,7 @@ from optant._core.bandits import contextual as contextual
 from optant._core.bandits import index as index
 from optant._core.bandits import live as live
 from optant._core.bandits import sampling as sampling
+from optant._core.bandits import schedules as schedules
 from optant.support.types import Array, Floats
 
 class Environment: ...
