@@ -33,10 +33,10 @@ class ArmedWorld final : public World {
   const double* begin(std::uint64_t) override { return nullptr; }
   const double* finish() override { return nullptr; }
 
-  void pull(const Offer&, const std::uint64_t* pulled, double* rewards, double* gaps) override {
+  void pull(const Offer& offer, const std::uint64_t* pulled, double* rewards, double* gaps) override {
     each([&](Arms<V>& arms, std::size_t row) OPTANT_KERNEL {
       const U arm = simd::load<U>(pulled + row);
-      simd::store(gaps + row, arms.gap(arm));
+      simd::store(gaps + row, offer.available ? arms.gap(arm, offer.available + row, rows_) : arms.gap(arm));
       simd::store(rewards + row, arms.pull(arm));
     });
   }

@@ -62,6 +62,16 @@ class Arms {
   // The best arm's mean less this one's.
   OPTANT_INLINE V gap(const U& arm) const { return best_mean_ - means_.gather(arm); }
 
+  // The same among the arms on offer, where available[arm * stride] holds the lanes' 0 or 1.
+  OPTANT_INLINE V gap(const U& arm, const double* available, std::size_t stride) const {
+    const V own = means_.gather(arm);
+    V best = own;
+    for (std::size_t other = 0; other < count_; ++other) {
+      best = simd::max(best, simd::load<V>(available + other * stride) > 0.0 ? means_.get(other) : own);
+    }
+    return best - own;
+  }
+
  private:
   Law law_;
   std::size_t count_;
