@@ -9,6 +9,7 @@ import numpy as np
 from optant._core import rl as native
 from optant.bandits.indices import EpsilonGreedy as EpsilonGreedy
 from optant.bandits.indices import Greedy as Greedy
+from optant.bandits.randomized import Uniform as Uniform
 from optant.beliefs.conjugate import LARGEST
 from optant.dp.states import alone
 from optant.model.policies import Actor, Policy
@@ -17,11 +18,6 @@ from optant.rl.learned import QPolicy
 from optant.rl.task import Batch, Task
 from optant.support.checks import positive_number, real_number
 from optant.support.types import Array
-
-
-@dataclass(frozen=True)
-class Uniform:
-    """Every feasible decision is equally likely."""
 
 
 @dataclass(frozen=True)
