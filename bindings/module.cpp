@@ -1,5 +1,9 @@
 #include "bindings.hpp"
 
+namespace optant::bindings {
+void register_linear_policies(py::module_ module);
+}
+
 PYBIND11_MODULE(_core, module) {
   using namespace optant::bindings;
   register_support(module.def_submodule("support"));
@@ -8,6 +12,7 @@ PYBIND11_MODULE(_core, module) {
   register_rl(module.def_submodule("rl"));
   register_linear(module.def_submodule("linear"));
   register_bandits(module.def_submodule("bandits"));
+  register_linear_policies(module.def_submodule("bandits").def_submodule("linear"));
   register_trees(module.def_submodule("trees"));
   register_boosting(module.def_submodule("boosting"));
 }

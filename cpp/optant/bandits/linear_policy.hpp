@@ -1,0 +1,171 @@
+// What the linear policies share: learning, the arms' estimated means, and picking the best of their scores.
+#pragma once
+
+#include <limits>
+#include <stdexcept>
+
+#include "optant/bandits/lanes.hpp"
+#include "optant/bandits/ranking.hpp"
+#include "optant/bandits/regressions.hpp"
+
+namespace optant::bandits {
+
+template <class V>
+class LinearPolicy {
+ public:
+  using U = simd::WordsLike<V>;
+
+  LinearPolicy(const LinearSettings& settings, const Shape& shape)
+      : settings_(checked(settings, shape)),
+        arms_(shape.arms),
+        features_(shape.features),
+        per_arm_(shape.per_arm),
+        learned_(settings, shape),
+        scores_(arms_),
+        coefficients_(features_),
+        tries_first_(per_arm_ && settings.tries_first),
+        pulls_(arms_),
+        ranking_(arms_) {}
+
+  OPTANT_INLINE void start(random::Key key, const U& replication) {
+    generator_ = random::Generator<U>::keyed(key, replication);
+    learned_.clear();
+    pulls_.fill(0);
+  }
+
+  OPTANT_INLINE void observe(const Outcome<V>& outcome) {
+    if (!outcome.contexts) throw std::invalid_argument("a linear policy needs the context of each reward");
+    learned_.learn(outcome.arm, [=](std::size_t at) OPTANT_KERNEL { return outcome.context(at); }, outcome.reward);
+    if (!outcome.was_pending()) pulled(outcome.arm);
+  }
+
+  OPTANT_INLINE U recommend(const Turn<V>& turn) {
+    score_means(turn);
+    return best(turn, random::Generator<U>(generator_).uniform(), false).arm;
+  }
+
+  void abandon(std::size_t arm) { pulls_.set(arm, std::max(pulls_.get(arm) - 1, 0.0)); }
+
+  void renew(std::size_t arm) {
+    if (arm == arms_) {
+      scores_.resize(++arms_);
+      pulls_.resize(arms_);
+      ranking_ = Ranking<V>(arms_);
+    }
+    pulls_.set(arm, 0);
+    learned_.renew(arm);
+  }
+
+  void keep(Archive& archive) {
+    archive.keep("generator", generator_);
+    archive.keep("pulls", pulls_.numbers());
+    learned_.keep(archive, "regressions");
+  }
+
+ protected:
+  static constexpr double untried_score = std::numeric_limits<double>::max();
+
+  // Sets each score to x' theta.
+  OPTANT_INLINE void score_means(const Turn<V>& turn) {
+    if (!per_arm_) learned_.ridge(0).coefficients(coefficients_.strip());
+    score_by_coefficients(turn);
+  }
+
+  // Sets each score to x' beta, with beta from `coefficients_` if it is shared.
+  OPTANT_INLINE void score_by_coefficients(const Turn<V> turn) {
+    if (!turn.contexts) throw std::invalid_argument("a linear policy needs a context");
+    const std::size_t features = features_, next_context = per_arm_ ? 0 : features;
+    const Strip<V> scores = scores_.strip(), shared = coefficients_.strip();
+    if (settings_.ridge == 0 && !per_arm_) {
+      const V known = learned_.determined(0);
+      for (std::size_t at = 0; at < features; ++at) {
+        shared.set(at, known > 0.0 ? shared[at] : simd::splat<V>(settings_.mean[at]));
+      }
+    }
+    linear::in_blocks<5>(0, arms_, [&]<int N>(std::size_t first) OPTANT_KERNEL {
+      V sums[N] = {};
+      if (per_arm_) {
+        for (std::size_t at = 0; at < features; ++at) {
+          for (int n = 0; n < N; ++n) sums[n] += turn.context(at) * learned_.coefficients(first + n)[at];
+        }
+      } else {
+        for (std::size_t at = 0; at < features; ++at) {
+          for (int n = 0; n < N; ++n) sums[n] += turn.context((first + n) * next_context + at) * shared[at];
+        }
+      }
+      for (int n = 0; n < N; ++n) scores.set(first + n, sums[n]);
+    });
+  }
+
+  // 1 or 0: whether the rewards so far settle the coefficients of all arms on offer.
+  OPTANT_INLINE V determined(const Turn<V>& turn) {
+    if (settings_.ridge > 0 || !per_arm_) return learned_.determined(0);
+    V all = simd::splat<V>(1.0);
+    for (std::size_t arm = 0; arm < arms_; ++arm) {
+      const V own = learned_.determined(arm);
+      all = simd::min(all, turn.limited() ? simd::max(own, 1.0 - turn.offered(arm)) : own);
+    }
+    return all;
+  }
+
+  // Makes the scores ready to compare. An arm on offer beats any other, even if its score has overflowed.
+  OPTANT_INLINE void settle_scores(const Turn<V>& turn, bool exploring) {
+    const Strip<V> scores = scores_.strip();
+    const std::size_t arms = arms_;
+    const V untried = simd::splat<V>(untried_score);
+    if (settings_.ridge == 0 && per_arm_) {
+      const V known = determined(turn);
+      for (std::size_t arm = 0; arm < arms; ++arm) scores.set(arm, known > 0.0 ? scores[arm] : V{});
+    }
+    for (std::size_t arm = 0; arm < arms; ++arm) scores.set(arm, simd::max(scores[arm], -untried));
+    for (std::size_t arm = 0; exploring && tries_first_ && arm < arms; ++arm) {
+      scores.set(arm, pulls_.get(arm) > 0.0 ? scores[arm] : untried);
+    }
+    for (std::size_t arm = 0; turn.limited() && arm < arms; ++arm) {
+      scores.set(arm, turn.offered(arm) > 0.0 ? scores[arm] : simd::splat<V>(lowest_score));
+    }
+  }
+
+  OPTANT_INLINE typename Ranking<V>::Best best(const Turn<V>& turn, const V& luck, bool exploring = true) {
+    settle_scores(turn, exploring);
+    return ranking_.best(arms_, luck,
+                         [scores = scores_.strip()](std::size_t arm) OPTANT_KERNEL { return scores[arm]; });
+  }
+
+  // Shares a chance of 1 among the arms with the highest score, which it returns.
+  double share_among_best(const Turn<V>& turn, double* by_arm) {
+    settle_scores(turn, true);
+    const double top = std::ranges::max(scores_.numbers);
+    const double ties = std::ranges::count(scores_.numbers, top);
+    for (std::size_t arm = 0; arm < arms_; ++arm) by_arm[arm] = (scores_.numbers[arm] == top) / ties;
+    return top;
+  }
+
+  OPTANT_INLINE U pulled(const U& arm) {
+    if (tries_first_) pulls_.scatter(arm, pulls_.gather(arm) + 1.0);
+    return arm;
+  }
+
+  alignas(64) random::Generator<U> generator_;
+  LinearSettings settings_;
+  std::size_t arms_;
+  std::size_t features_;
+  bool per_arm_;
+  Regressions<V> learned_;
+  Buffer<V> scores_;
+  Buffer<V> coefficients_;
+
+ private:
+  static const LinearSettings& checked(const LinearSettings& settings, const Shape& shape) {
+    if (shape.features == 0 || settings.mean.size() != shape.features) {
+      throw std::invalid_argument("a linear policy needs one prior coefficient for each feature of the contexts");
+    }
+    return settings;
+  }
+
+  bool tries_first_;
+  ByArm<V> pulls_;  // pending ones too; counted only if `tries_first_`
+  Ranking<V> ranking_;
+};
+
+}  // namespace optant::bandits

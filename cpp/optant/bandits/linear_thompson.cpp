@@ -1,0 +1,76 @@
+#include "optant/bandits/highest_normal.hpp"
+#include "optant/bandits/linear_policy.hpp"
+
+namespace optant::bandits {
+namespace {
+
+template <class Settings, class V>
+class LinearThompsonPolicy : public LinearPolicy<V> {
+  using Base = LinearPolicy<V>;
+  using Base::arms_, Base::features_, Base::per_arm_, Base::learned_, Base::scores_, Base::generator_;
+
+ public:
+  using U = simd::WordsLike<V>;
+  using Base::Base;
+
+  OPTANT_INLINE U choose(const Turn<V>& turn) {
+    auto generator = generator_;
+    const double noise_sd = this->settings_.spread;
+    if (per_arm_) {
+      // Only x' beta matters, so one normal an arm will do.
+      this->score_means(turn);
+      const Strip<V> scores = scores_.strip();
+      for (std::size_t arm = 0; arm < arms_; ++arm)
+        scores.set(arm, scores[arm] + own_sd(turn, arm) * generator.normal());
+    } else {
+      // U^-1 D^-1/2 is a square root of A^-1.
+      const auto ridge = learned_.ridge(0);
+      const Strip<V> drawn = this->coefficients_.strip();
+      for (std::size_t at = 0, features = features_; at < features; ++at) {
+        drawn.set(at, ridge.target(at) + noise_sd / simd::sqrt(ridge.pivot(at)) * generator.normal());
+      }
+      ridge.back_substitute(drawn);
+      this->score_by_coefficients(turn);
+    }
+    generator_ = generator;
+    return this->best(turn, generator_.uniform()).arm;
+  }
+
+  [[gnu::noinline]] void chances(const Turn<V>& turn, double* by_arm) {
+    this->score_means(turn);
+    this->share_among_best(turn, by_arm);
+    if (this->determined(turn) == 0) return;
+    NormalScores scores{.factors = per_arm_ ? 0 : features_};
+    std::vector<std::size_t> offered;
+    for (std::size_t arm = 0; arm < arms_; ++arm) {
+      if (turn.limited() && turn.offered(arm) == 0) continue;
+      offered.push_back(arm);
+      scores.means.push_back(scores_.numbers[arm]);
+      per_arm_ ? scores.loadings.push_back(own_sd(turn, arm)) : append_loadings(turn, arm, scores.loadings);
+    }
+    const std::vector<double> found = chances_of_highest(scores, generator_.a);
+    for (std::size_t at = 0; at < offered.size(); ++at) by_arm[offered[at]] = found[at];
+  }
+
+ private:
+  OPTANT_INLINE V own_sd(const Turn<V>& turn, std::size_t arm) {
+    const auto context = [&](std::size_t at) OPTANT_KERNEL { return turn.context(at); };
+    return this->settings_.spread * simd::sqrt(learned_.leverage(arm, context));
+  }
+
+  void append_loadings(const Turn<V>& turn, std::size_t arm, std::vector<double>& loadings) {
+    loadings.insert(loadings.end(), turn.contexts + arm * features_, turn.contexts + (arm + 1) * features_);
+    double* own = loadings.data() + loadings.size() - features_;
+    const auto ridge = learned_.ridge(0);
+    ridge.leverage({own});
+    for (std::size_t at = 0; at < features_; ++at) own[at] *= this->settings_.spread / std::sqrt(ridge.pivot(at));
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Rule> linear_thompson(LinearSettings settings) {
+  return rule_of<LinearThompsonPolicy>(std::move(settings));
+}
+
+}  // namespace optant::bandits

@@ -1,0 +1,105 @@
+"""Policies for rewards that are linear in a context.
+
+Each serves both kinds of problem: a context for each arm with shared coefficients, and one context with coefficients
+for each arm. Below, X and y are the contexts and rewards so far, of all arms or of the arm in question.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optant._core.bandits import Rule
+from optant._core.bandits import linear as native
+from optant.bandits.base import Arena, BanditPolicy
+from optant.beliefs.conjugate import LARGEST
+from optant.beliefs.linear import Coefficients, Linear, coefficients, scale
+from optant.support.checks import real_number
+from optant.support.types import Floats
+
+# Regressions times features squared. At this size one replication's regressions take some 70 MB.
+_MAX_ENTRIES = 2**24
+
+
+@dataclass(frozen=True)
+class LinUCB(BanditPolicy):
+    """Pull the arm with the highest x'θ + alpha sqrt(x'A⁻¹x), where A = ridge I + X'X and θ = A⁻¹X'y.
+
+    The rule is that of Li, Chu, Langford and Schapire (2010). `alpha` is in units of reward: once or twice the noise's
+    standard deviation is usual. In the bonus, A also holds the contexts of choices that still wait for a reward.
+    An arm with its own coefficients is first tried once.
+    """
+
+    alpha: float = 1.0
+    ridge: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "alpha", real_number("alpha", self.alpha, 0, LARGEST))
+        object.__setattr__(self, "ridge", scale("ridge", self.ridge))
+
+    def _rule(self, arena: Arena) -> Rule:
+        return native.ucb(self.ridge, _by_feature("LinUCB", 0.0, arena), self.alpha)
+
+
+@dataclass(frozen=True)
+class ExploitASAP(BanditPolicy):
+    """Pull the arm with the highest x'θ, where θ is `prior` until X'X can be inverted, and (X'X)⁻¹X'y from then on.
+
+    This is algorithm 14 of Logé (2021). `prior` is one number, or one for each feature; the default makes the first
+    choices uniform. It explores only through the variety of the contexts, which `context_diversity` measures.
+    With coefficients for each arm, it chooses uniformly until those of all arms on offer are determined.
+    """
+
+    prior: Coefficients = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "prior", coefficients("prior", self.prior))
+
+    def _rule(self, arena: Arena) -> Rule:
+        return native.greedy(0.0, _by_feature("ExploitASAP", self.prior, arena), 0.0)
+
+
+@dataclass(frozen=True)
+class RandomizedDraws(BanditPolicy):
+    """As `ExploitASAP`, but θ is drawn at each step from N((X'X)⁻¹X'y, noise_sd² (X'X)⁻¹).
+
+    This is section 12.3.1 of Logé (2021), for any number of features. `noise_sd` is that of the rewards.
+    """
+
+    noise_sd: float = 1.0
+    prior: Coefficients = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "noise_sd", scale("noise_sd", self.noise_sd))
+        object.__setattr__(self, "prior", coefficients("prior", self.prior))
+
+    def _rule(self, arena: Arena) -> Rule:
+        return native.thompson(0.0, _by_feature("RandomizedDraws", self.prior, arena), self.noise_sd)
+
+
+def linear_thompson(belief: Linear, arena: Arena) -> Rule:
+    """The rule of `Thompson` with a linear belief."""
+    return native.thompson(belief.ridge, _by_feature("A linear belief", belief.mean, arena), belief.noise_sd)
+
+
+def linear_greedy(belief: Linear | None, epsilon: float, arena: Arena) -> Rule:
+    """The rule of `Greedy` and `EpsilonGreedy` where there are contexts."""
+    belief = belief or Linear()
+    return native.greedy(belief.ridge, _by_feature("A linear belief", belief.mean, arena), epsilon)
+
+
+def _by_feature(who: str, prior: Coefficients, arena: Arena) -> Floats:
+    """The prior coefficient of each feature. Raises if a linear policy cannot play there."""
+    features = arena.features
+    if features == 0:
+        raise ValueError(
+            f"{who} needs contexts, but there are none here. Use a bandits.Linear problem, or an agent with features."
+        )
+    regressions = arena.n_arms if arena.per_arm else 1
+    if regressions * features**2 > _MAX_ENTRIES:
+        raise ValueError(
+            f"{who} takes at most {_MAX_ENTRIES:,} for sets of coefficients times features squared, "
+            f"but here that is {regressions:,} times {features:,} squared"
+        )
+    if isinstance(prior, tuple) and len(prior) != features:
+        raise ValueError(f"{who} has {len(prior)} prior coefficients, but the contexts have {features} features")
+    return np.full(features, prior, dtype=float)
