@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "optant/bandits/archive.hpp"
+
 namespace optant::bandits {
 
 class Calendar {
@@ -14,6 +16,11 @@ class Calendar {
   static constexpr std::uint32_t max_days = 4096;
 
   explicit Calendar(std::size_t entries) : first_(max_days, none), next_(entries), day_(entries, none) {}
+
+  void grow(std::size_t entries) {
+    next_.resize(entries);
+    day_.resize(entries, none);
+  }
 
   void clear() {
     for (std::uint32_t& day : day_) {
@@ -41,6 +48,24 @@ class Calendar {
     first_[day] = next_[entry];
     day_[entry] = none;
     return entry;
+  }
+
+  // The bookings as pairs of entry and day, in the order in which they would be taken.
+  void keep(Archive& archive) {
+    std::vector<std::uint64_t> pairs;
+    for (std::uint32_t day = 0; day < max_days; ++day) {
+      for (std::uint32_t entry = first_[day]; entry != none; entry = next_[entry])
+        pairs.insert(pairs.end(), {entry, day});
+    }
+    archive.keep("bookings", pairs);
+    if (!archive.reading) return;
+    Archive::require(pairs.size() % 2 == 0, "bookings");
+    clear();
+    for (std::size_t end = pairs.size(); end > 0; end -= 2) {
+      const std::uint64_t entry = pairs[end - 2], day = pairs[end - 1];
+      Archive::require(entry < day_.size() && day < max_days && day_[entry] == none, "bookings");
+      book(entry, day);
+    }
   }
 
  private:

@@ -10,133 +10,211 @@
 #include <utility>
 #include <vector>
 
+#include "optant/bandits/belief_table.hpp"
 #include "optant/bandits/lanes.hpp"
 #include "optant/bandits/outsiders.hpp"
 #include "optant/bandits/ranking.hpp"
+#include "optant/bandits/seating.hpp"
+#include "optant/beliefs/highest.hpp"
 
 namespace optant::bandits {
 
-template <class Belief, class V>
+// A pending choice changes no belief. The draws themselves spread a batch over the arms that may be best.
+template <class Settings, class V>
 class ThompsonPolicy {
  public:
   using U = simd::WordsLike<V>;
+  using Belief = typename Settings::Belief;
 
-  ThompsonPolicy(const Belief& prior, const Shape& shape) : ThompsonPolicy(prior, shape.arms) {}
-  ThompsonPolicy(const Belief& prior, std::size_t arms)
-      : prior_(prior),
-        arms_(arms),
-        memory_(std::min<std::size_t>(96 + arms, 512)),
-        tallies_(arms),
-        arm_in_(arms),
-        seat_of_(arms),
-        luck_(arms),
-        draws_(arms),
-        ranking_(arms),
-        outsiders_(arms) {}
+  ThompsonPolicy(const Settings& priors, const Shape& shape)
+      : priors_(priors),
+        arms_(shape.arms),
+        beliefs_(arms_),
+        seating_(arms_),
+        luck_(arms_),
+        offered_(arms_),
+        draws_(arms_),
+        ranking_(arms_),
+        outsiders_(arms_) {
+    priors.check(arms_);
+  }
 
   OPTANT_INLINE void start(random::Key key, const U& replication) {
     generator_ = random::Generator<U>::keyed(key, replication);
-    tallies_.clear();
-    arm_in_.fill_in_order();
-    seat_of_.fill_in_order();
+    for (std::size_t arm = 0; arm < arms_; ++arm) beliefs_.set(arm, priors_.of(arm));
+    seating_.reset();
     contenders_ = simd::splat<V>(static_cast<double>(arms_));
     busy_seats_ = arms_;
+    step_ = 0;
     barred_ = false;
-    next_bar_ = simd::splat<V>(-lowest_score);
+    bar_ = next_bar_ = simd::splat<V>(-lowest_score);
     // A bar does not repay its upkeep before a few thousand draws.
     outsiders_.open(0, std::max<std::size_t>(32, 2048 / arms_));
   }
 
   OPTANT_INLINE U choose(const Turn<V>& turn) {
-    const std::uint64_t step = turn.step;
-    if (step == outsiders_.end()) [[unlikely]] {
-      move_bar(step);
+    if (step_ == outsiders_.end()) [[unlikely]] {
+      move_bar(step_);
     }
-    Winner winner = barred_ ? best_with_bar(step) : best_contender<false>();
-    if (step + memory_ >= outsiders_.end()) next_bar_ = simd::min(next_bar_, winner.draw);
-    next_step_ = step + 1;
-    return barred_ ? arm_in_.gather(winner.seat) : winner.seat;
+    Winner winner = turn.limited() ? best_offered(turn) : barred_ ? best_contender<true>() : best_contender<false>();
+    if (barred_) {
+      while (outsiders_.any_wakes(step_)) challenge(winner, turn);
+      simd::for_lanes(simd::below(winner.draw, bar_),
+                      [&](int lane) OPTANT_KERNEL { draw_below_bar(winner, turn, lane); });
+    }
+    if (step_ + memory() >= outsiders_.end()) next_bar_ = simd::min(next_bar_, winner.draw);
+    ++step_;
+    return barred_ ? seating_.arm_in.gather(winner.seat) : winner.seat;
   }
 
   OPTANT_INLINE void observe(const Outcome<V>& outcome) {
-    const U arm = outcome.arm;
-    const V reward = outcome.reward;
-    const U seat = barred_ ? seat_of_.gather(arm) : arm;
-    const auto tally = tallies_.add(seat, reward);
+    const U seat = barred_ ? seating_.seat_of.gather(outcome.arm) : outcome.arm;
+    const auto belief = beliefs_.learn(seat, outcome.reward);
     if (const unsigned outside = simd::at_least(simd::to_double(seat), contenders_)) [[unlikely]] {
-      const auto tail = prior_.updated(tally).tail(bar_);
-      simd::for_lanes(outside,
-                      [&](int lane) OPTANT_KERNEL { place(simd::lane_of(seat, lane), lane, tail, next_step_); });
+      const auto tail = belief.tail(bar_);
+      simd::for_lanes(outside, [&](int lane) OPTANT_KERNEL { place(simd::lane_of(seat, lane), lane, tail, step_); });
     }
   }
 
-  // The arm whose belief has the highest mean.
-  OPTANT_INLINE U recommend(const Turn<V>&) {
-    const auto mean = [&](std::size_t seat) OPTANT_KERNEL { return beliefs_in(seat).mean(); };
-    return arm_in_.gather(ranking_.best(arms_, generator_.uniform(), mean).arm);
+  // The arm on offer whose belief gives the highest estimate.
+  OPTANT_INLINE U recommend(const Turn<V>& turn) {
+    const auto estimate = [&](std::size_t arm) OPTANT_KERNEL {
+      const V value = beliefs_.gather(seating_.seat_of.get(arm)).estimate();
+      return turn.limited() ? (turn.offered(arm) > 0.0 ? value : simd::splat<V>(lowest_score)) : value;
+    };
+    auto generator = generator_;
+    return ranking_.best(arms_, generator.uniform(), estimate).arm;
   }
 
-  void chances(const Turn<V>&, double*) { throw std::logic_error("not live"); }
-  void abandon(std::size_t) { throw std::logic_error("not live"); }
-  void renew(std::size_t) { throw std::logic_error("not live"); }
-  void keep(Archive&) { throw std::logic_error("not live"); }
+  Belief belief_of(std::size_t arm) { return beliefs_.at(seating_.seat_of.at(arm, 0), 0); }
+
+  void chances(const Turn<V>& turn, double* by_arm) {
+    densities_.clear();
+    for (std::size_t arm = 0; arm < arms_; ++arm) {
+      if (is_offered(turn, arm, 0)) densities_.emplace_back(belief_of(arm));
+    }
+    highest_.chances(densities_, by_arm);
+    for (std::size_t arm = arms_, at = densities_.size(); arm-- > 0;) {
+      by_arm[arm] = is_offered(turn, arm, 0) ? by_arm[--at] : 0;
+    }
+  }
+
+  void abandon(std::size_t) {}
+
+  void renew(std::size_t arm) {
+    const Belief& prior = priors_.of_new_arm();
+    if (arm == arms_) add_arm();
+    const std::size_t seat = seating_.seat_of.at(arm, 0);
+    beliefs_.set(seat, prior);
+    if (seat >= contenders_) place(seat, 0, prior.tail(bar_), step_);
+  }
+
+  void keep(Archive& archive) {
+    beliefs_.keep(archive);
+    seating_.keep(archive);
+    archive.keep("generator", generator_);
+    archive.keep("step", step_);
+    archive.keep("bar", bar_);
+    archive.keep("next bar", next_bar_);
+    archive.keep("contenders", contenders_);
+    outsiders_.keep(archive, step_);
+    if (!archive.reading) return;
+    barred_ = outsiders_.first() > 0;
+    Archive::require(contenders_ >= 0 && contenders_ <= arms_ && contenders_ == std::floor(contenders_), "contenders");
+    Archive::require(barred_ || (contenders_ == arms_ && seating_.in_order()), "contenders");
+    busy_seats_ = std::max<std::size_t>(contenders_, 1);
+    // An outsider far above the bar would be drawn for ever.
+    for (std::size_t seat = contenders_; seat < arms_; ++seat) {
+      Archive::require(outsiders_.waking_chance(beliefs_.get(seat).tail(bar_)) < 1, "bar");
+    }
+  }
 
  private:
   static constexpr int lanes = simd::width_of<V>;
 
-  using Luck = typename decltype(std::declval<Belief>().updated(beliefs::Tally<V>{}))::Luck;
+  using Luck = typename BeliefTable<Belief, V>::Lanes::Luck;
 
   struct Winner {
     U seat;
     V draw;
   };
 
-  OPTANT_INLINE auto beliefs_in(std::size_t seat) const {
-    return prior_.updated(beliefs::Tally<V>{tallies_.counts.get(seat), tallies_.sums.get(seat)});
+  // How many winning draws set the bar.
+  std::uint64_t memory() const { return std::min<std::size_t>(96 + arms_, 512); }
+
+  static bool is_offered(const Turn<V>& turn, std::size_t arm, int lane) {
+    return !turn.limited() || turn.available[arm * turn.stride + lane] > 0;
   }
 
-  Belief belief_in(std::size_t seat, int lane) {
-    return prior_.updated(beliefs::Tally<double>{tallies_.counts.at(seat, lane), tallies_.sums.at(seat, lane)});
+  void add_arm() {
+    ++arms_;
+    beliefs_.resize(arms_);
+    seating_.add();
+    luck_.resize(arms_);
+    offered_.resize(arms_);
+    draws_.resize(arms_);
+    ranking_ = Ranking<V>(arms_);
+    outsiders_.grow(arms_);
+    if (!barred_) contenders_ = busy_seats_ = arms_;
   }
 
-  // Lanes differ in their number of contenders. Each uses random numbers for its own alone.
-  template <bool Uneven>
-  OPTANT_INLINE Winner best_contender() {
+  // The highest draw of belief_at(0), ..., belief_at(count - 1), and its position. `most` is the highest count.
+  // Lanes may differ in their counts. Each uses random numbers for its own beliefs alone.
+  template <bool Uneven, class BeliefAt>
+  OPTANT_INLINE Winner best_draw(std::size_t most, const V& count, BeliefAt belief_at) {
     auto generator = generator_;
     const V tie_luck = generator.uniform();
     // Three short loops overlap their turns far better than one long one.
     V position{};
-    for (std::size_t seat = 0; seat < busy_seats_; ++seat, position += 1.0) {
+    for (std::size_t at = 0; at < most; ++at, position += 1.0) {
       auto advanced = generator;
-      luck_[seat] = Luck::from(advanced);
+      luck_[at] = Luck::from(advanced);
       if constexpr (Uneven) {
-        generator.follow(advanced, position < contenders_);
+        generator.follow(advanced, position < count);
       } else {
         generator = advanced;
       }
     }
     generator_ = generator;
     position = V{};
-    for (std::size_t seat = 0; seat < busy_seats_; ++seat, position += 1.0) {
-      const V drawn = beliefs_in(seat).draw(luck_[seat]);
-      draws_.set(seat, position < contenders_ ? drawn : simd::splat<V>(lowest_score));
+    for (std::size_t at = 0; at < most; ++at, position += 1.0) {
+      const V drawn = belief_at(at).draw(luck_[at]);
+      draws_.set(at, position < count ? drawn : simd::splat<V>(lowest_score));
     }
-    const auto best =
-        ranking_.best(busy_seats_, tie_luck, [&](std::size_t seat) OPTANT_KERNEL { return draws_.get(seat); });
+    const auto best = ranking_.best(most, tie_luck, [&](std::size_t at) OPTANT_KERNEL { return draws_.get(at); });
     return {best.arm, best.score};
   }
 
-  OPTANT_INLINE Winner best_with_bar(std::uint64_t step) {
-    Winner winner = best_contender<true>();
-    while (outsiders_.any_wakes(step)) challenge(winner, step);
-    simd::for_lanes(simd::below(winner.draw, bar_), [&](int lane) OPTANT_KERNEL { draw_below_bar(winner, lane); });
-    return winner;
+  template <bool Uneven>
+  OPTANT_INLINE Winner best_contender() {
+    return best_draw<Uneven>(busy_seats_, contenders_,
+                             [&](std::size_t seat) OPTANT_KERNEL { return beliefs_.get(seat); });
   }
 
-  OPTANT_INLINE void challenge(Winner& winner, std::uint64_t step) {
-    const auto [arm, lane, distance] = outsiders_.wake(step);
-    const std::size_t seat = seat_of_.at(arm, lane);
-    const Belief woken = belief_in(seat, lane);
+  // Each lane lists its contenders on offer first, so that no draw is spent on the others.
+  OPTANT_INLINE Winner best_offered(const Turn<V>& turn) {
+    std::size_t most = 1;
+    const V count = simd::from_lanes<V>([&](int lane) OPTANT_KERNEL {
+      const auto seats = static_cast<std::int64_t>(simd::lane_of(contenders_, lane));
+      std::int64_t listed = 0;
+      for (std::int64_t seat = 0; seat < seats; ++seat) {
+        offered_.at(listed, lane) = seat;
+        listed += turn.available[seating_.arm_in.at(seat, lane) * turn.stride + lane] > 0;
+      }
+      most = std::max<std::size_t>(most, listed);
+      return static_cast<double>(listed);
+    });
+    const Winner best = best_draw<true>(most, count, [&](std::size_t at) OPTANT_KERNEL {
+      return beliefs_.gather(simd::from_lanes<U>([&](int lane) OPTANT_KERNEL { return offered_.at(at, lane); }));
+    });
+    return {offered_.gather(best.seat), best.draw};
+  }
+
+  OPTANT_INLINE void challenge(Winner& winner, const Turn<V>& turn) {
+    const auto [arm, lane, distance] = outsiders_.wake(step_);
+    if (!is_offered(turn, arm, lane)) return;
+    const std::size_t seat = seating_.seat_of.at(arm, lane);
+    const Belief woken = beliefs_.at(seat, lane);
     const double bar = simd::lane_of(bar_, lane);
     const double drawn = woken.above(bar, distance);
     if (drawn <= simd::lane_of(winner.draw, lane)) return;
@@ -145,13 +223,14 @@ class ThompsonPolicy {
     simd::set_lane(winner.draw, lane, drawn);
   }
 
-  OPTANT_INLINE void draw_below_bar(Winner& winner, int lane) {
+  OPTANT_INLINE void draw_below_bar(Winner& winner, const Turn<V>& turn, int lane) {
     auto& generator = outsiders_.generator(lane);
     double top = simd::lane_of(winner.draw, lane);
     double ties = 1;
     for (auto seat = static_cast<std::size_t>(simd::lane_of(contenders_, lane)); seat < arms_; ++seat) {
+      if (!is_offered(turn, seating_.arm_in.at(seat, lane), lane)) continue;
       double drawn;
-      do drawn = belief_in(seat, lane).draw(Belief::Luck::from(generator));
+      do drawn = beliefs_.at(seat, lane).draw(Belief::Luck::from(generator));
       while (drawn > simd::lane_of(bar_, lane));
       if (drawn < top) continue;
       ties = drawn > top ? 1 : ties + 1;
@@ -167,7 +246,7 @@ class ThompsonPolicy {
     for (int lane = 0; lane < lanes; ++lane) {
       outsiders_.generator(lane) = random::Generator<>::hashed(simd::lane_of(seed, lane));
     }
-    const auto period = std::clamp<std::uint64_t>(step / 6, std::min(step / 3, memory_), Calendar::max_days);
+    const auto period = std::clamp<std::uint64_t>(step / 6, std::min(step / 3, memory()), Calendar::max_days);
     outsiders_.open(step, step + period);
     bar_ = next_bar_;
     next_bar_ = simd::splat<V>(-lowest_score);
@@ -175,7 +254,7 @@ class ThompsonPolicy {
     contenders_ = V{};
     busy_seats_ = 1;
     for (std::size_t seat = 0; seat < arms_; ++seat) {
-      const auto tail = beliefs_in(seat).tail(bar_);
+      const auto tail = beliefs_.get(seat).tail(bar_);
       for (int lane = 0; lane < lanes; ++lane) place(seat, lane, tail, step);
     }
   }
@@ -183,28 +262,25 @@ class ThompsonPolicy {
   // Leaves the arm in this seat among the outsiders, or moves it up to join the contenders.
   OPTANT_INLINE void place(std::size_t seat, int lane, const beliefs::Tail<V>& tail, std::uint64_t step) {
     using simd::lane_of;
-    const std::size_t arm = arm_in_.at(seat, lane);
+    const std::size_t arm = seating_.arm_in.at(seat, lane);
     if (outsiders_.admit(arm, lane, {lane_of(tail.log_height, lane), lane_of(tail.rate, lane)}, step)) return;
     const auto front = static_cast<std::size_t>(lane_of(contenders_, lane));
     simd::set_lane(contenders_, lane, front + 1.0);
     busy_seats_ = std::max(busy_seats_, front + 1);
-    std::swap(tallies_.counts.at(seat, lane), tallies_.counts.at(front, lane));
-    std::swap(tallies_.sums.at(seat, lane), tallies_.sums.at(front, lane));
-    std::swap(seat_of_.at(arm, lane), seat_of_.at(arm_in_.at(front, lane), lane));
-    std::swap(arm_in_.at(seat, lane), arm_in_.at(front, lane));
+    beliefs_.swap(seat, front, lane);
+    seating_.swap(seat, front, lane);
   }
 
-  Belief prior_;
+  Settings priors_;
   std::size_t arms_;
-  std::uint64_t memory_;  // how many winning draws set the bar
 
-  // Arms sit in seats, the contenders first, so that those of all lanes share the first few. Tallies go by seat.
-  Tallies<V> tallies_;
-  ByArm<U> arm_in_;
-  ByArm<U> seat_of_;
+  // Arms sit in seats, the contenders first, so that those of all lanes share the first few. Beliefs go by seat.
+  BeliefTable<Belief, V> beliefs_;
+  Seating<U> seating_;
   V contenders_;
   std::size_t busy_seats_;  // the most contenders of any lane
   std::vector<Luck> luck_;
+  ByArm<U> offered_;
   ByArm<V> draws_;
   Ranking<V> ranking_;
 
@@ -212,8 +288,11 @@ class ThompsonPolicy {
   V bar_;
   V next_bar_;
   Outsiders<lanes> outsiders_;
-  std::uint64_t next_step_;
+  std::uint64_t step_;  // the number of choices so far
   random::Generator<U> generator_;
+
+  std::vector<typename Belief::Density> densities_;
+  beliefs::Highest<typename Belief::Density> highest_;
 };
 
 }  // namespace optant::bandits

@@ -1,10 +1,11 @@
 // A Beta belief about the chance p of a reward of 1.
 #pragma once
 
+#include <array>
 #include <cmath>
 
+#include "optant/beliefs/density.hpp"
 #include "optant/beliefs/tail.hpp"
-#include "optant/beliefs/tally.hpp"
 #include "optant/support/gamma.hpp"
 
 namespace optant::beliefs {
@@ -16,11 +17,13 @@ struct Beta {
   V beta;
 
   template <class Lanes>
-  OPTANT_INLINE Beta<Lanes> updated(const Tally<Lanes>& tally) const {
-    return {alpha + tally.sum, beta + (tally.count - tally.sum)};
-  }
+  using In = Beta<Lanes>;
+  static constexpr std::size_t size = 2, learned = 2;
+  OPTANT_INLINE std::array<V, size> parts() const { return {alpha, beta}; }
+  bool sound() const { return alpha > 0 && beta > 0 && alpha + beta < 1e15; }
 
-  OPTANT_INLINE V mean() const { return alpha / (alpha + beta); }
+  OPTANT_INLINE Beta after(const V& reward) const { return {alpha + reward, beta + (1.0 - reward)}; }
+  OPTANT_INLINE V estimate() const { return alpha / (alpha + beta); }
 
   // The random numbers of one draw: a normal and a uniform for each gamma.
   struct alignas(sizeof(V)) Luck {
@@ -52,19 +55,46 @@ struct Beta {
   // Distances above the bar are in log odds, whose density is log-concave for every alpha and beta.
   OPTANT_INLINE Tail<V> tail(const V& bar) const {
     const V both = alpha + beta;
-    const V log_beta = simd::log_gamma(alpha) + simd::log_gamma(beta) - simd::log_gamma(both);
-    return {alpha * simd::log(bar) - both * simd::log(1.0 + bar) - log_beta, both * (bar / (1.0 + bar)) - alpha};
+    return {alpha * simd::log(bar) - both * simd::log(1.0 + bar) - log_beta(), both * (bar / (1.0 + bar)) - alpha};
   }
 
   double above(double bar, double distance) const { return bar * std::exp(distance); }
 
-  // How far the log density lies below its tangent at the bar.
   double sag(double bar, double distance) const {
     const double miss = 1 / (1 + bar);
     return (alpha + beta) * (std::log(miss * (bar + std::exp(-distance))) + miss * distance);
   }
 
+  // Of the log odds.
+  struct Density {
+    double alpha, beta, log_beta, centre, width;
+
+    explicit Density(const Beta& belief) : alpha(belief.alpha), beta(belief.beta), log_beta(belief.log_beta()) {
+      const double over = std::max(alpha, 1.0), under = std::max(beta, 1.0);
+      centre = std::log(over / under);
+      width = std::sqrt(1 / over + 1 / under);
+    }
+
+    struct Point {
+      double log_hit, log_miss, hit, miss;
+    };
+
+    static Point point(double x) {
+      const double odds = std::exp(-std::abs(x)), likelier = 1 / (1 + odds), log = std::log(likelier);
+      return x > 0 ? Point{log, log - x, likelier, odds * likelier} : Point{log + x, log, odds * likelier, likelier};
+    }
+
+    Height at(const Point& p) const {
+      return {alpha * p.log_hit + beta * p.log_miss - log_beta, alpha * p.miss - beta * p.hit,
+              (alpha + beta) * p.hit * p.miss};
+    }
+  };
+
  private:
+  OPTANT_INLINE V log_beta() const {
+    return simd::log_gamma(alpha) + simd::log_gamma(beta) - simd::log_gamma<V>(alpha + beta);
+  }
+
   OPTANT_INLINE static V large_odds(const Luck& luck, const V& alpha, const V& beta) {
     const auto over = random::large_gamma_in_lanes(alpha, luck.z_over, luck.u_over);
     const auto under = random::large_gamma_in_lanes(beta, luck.z_under, luck.u_under);

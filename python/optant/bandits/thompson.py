@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from optant._core.bandits import Rule
-from optant._core.bandits import sampling as native
 from optant.bandits.base import Arena, BanditPolicy, Rewards
 from optant.beliefs.conjugate import Beta, Normal
 
@@ -19,7 +18,7 @@ class Thompson(BanditPolicy):
             raise TypeError(f"belief must be beliefs.Beta(...) or beliefs.Normal(...), not {self.belief!r}")
 
     def _rule(self, arena: Arena) -> Rule:
-        return native.thompson(self.belief._native())
+        return self.belief._native().thompson()
 
     def _rewards(self) -> Rewards:
         if not isinstance(self.belief, Beta):

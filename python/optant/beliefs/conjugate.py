@@ -25,8 +25,8 @@ class Beta:
         for name in ("alpha", "beta"):
             object.__setattr__(self, name, _size(name, getattr(self, name), 1e-6, 1e9))
 
-    def _native(self) -> native.Beta:
-        return native.Beta(self.alpha, self.beta)
+    def _native(self) -> native.Priors:
+        return native.beta([[self.alpha, self.beta]])
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class Normal:
         object.__setattr__(self, "variance", _size("variance", self.variance, SMALLEST**2, LARGEST**2))
         object.__setattr__(self, "noise_sd", _size("noise_sd", self.noise_sd, SMALLEST, LARGEST))
 
-    def _native(self) -> native.Normal:
-        return native.Normal(self.mean, self.variance, self.noise_sd)
+    def _native(self) -> native.Priors:
+        return native.normal([[self.mean, self.variance**0.5, self.noise_sd]])
 
 
 def _size(name: str, value: object, low: float, high: float) -> float:
