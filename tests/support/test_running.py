@@ -10,11 +10,11 @@ import pytest
 
 from optant.support.threads import thread_count
 
-# Each would run for many minutes.
+# Each would run for minutes.
 ENDLESS = {
     "solve": """
-problem = op.Problem(state={"x": op.Integer(0, 200_000)}, decision={"a": op.Integer(0, 1)}, initial={"x": 0},
-    transition={"x": lambda x: (x + 1) % 200_001}, reward=lambda x: x, discount=1 - 1e-7)
+problem = op.Problem(state={"x": op.Integer(0, 299)}, decision={"a": op.Integer(0, 9999)}, initial={"x": 0},
+    transition={"x": lambda x, a: (x + a) % 300}, reward=lambda x, a: x * a % 7, horizon=50_000)
 work = lambda: op.solve(problem, n_jobs=2)
 """,
     "simulate": """
