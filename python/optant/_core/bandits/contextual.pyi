@@ -1,0 +1,22 @@
+from collections.abc import Callable
+
+from optant._core.bandits import Environment
+from optant.support.types import Floats
+
+class Source:
+    def sample(self, key: int, replication: int, count: int, /) -> Floats: ...
+
+def independent(normal: bool, loc: Floats, scale: Floats, /) -> Source: ...
+def correlated(mean: Floats, factors: Floats, /) -> Source: ...
+def tabled(table: Floats, picks: int, in_order: bool, /) -> Source: ...
+def fetched(draw: Callable[[int, int, int], Floats], size: int, /) -> Source: ...
+def linear(
+    arms: int,
+    per_arm: bool,
+    coefficients: Source,
+    contexts: Source,
+    bernoulli: bool,
+    noise_sd: float,
+    drift_sd: float,
+    /,
+) -> Environment: ...
