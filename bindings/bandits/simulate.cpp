@@ -1,10 +1,12 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
 #include "../bindings.hpp"
 #include "optant/bandits/simulate.hpp"
+#include "scripted.hpp"
 
 namespace optant::bindings {
 
@@ -19,27 +21,63 @@ py::tuple to_arrays(const CurveMoments& moments) {
                         Array<double>(moments.squares.size(), moments.squares.data()));
 }
 
-py::tuple simulate_block(const Environment& environment, const Rule& rule, const Array<std::int64_t>& checkpoints,
-                         random::Key reward_key, random::Key policy_key, std::uint64_t first, std::size_t count,
-                         bool record_arms, bool record_rewards, int threads, const py::object& progress) {
+OfferPlan plan_offers(std::size_t count, const Array<double>& chances, const Array<std::uint8_t>& table,
+                      const Array<std::uint64_t>& arrivals) {
+  const auto copy = [](const auto& array) { return std::vector(array.data(), array.data() + array.size()); };
+  return OfferPlan({count, copy(chances), copy(table), copy(arrivals)});
+}
+
+// `policy` is a `Rule`, or the script of a `ScriptedStrategy`. The keys are those of rewards, offers and the policy.
+py::tuple simulate_block(const Environment& environment, const OfferPlan& offers, std::uint32_t delay,
+                         std::uint32_t batch, const py::object& policy, const Array<std::int64_t>& checkpoints,
+                         std::array<random::Key, 3> keys, std::uint64_t first, std::size_t count,
+                         const py::tuple& record, int threads, const py::object& progress) {
   const auto steps = view(checkpoints);
   require(!steps.empty() && steps[0] > 0 && std::ranges::adjacent_find(steps, std::greater_equal{}) == steps.end(),
           "checkpoints must rise from above 0");
-  const Experiment experiment{environment, steps, reward_key, policy_key, first, count};
+  const Shape shape = environment.shape();
+  require(offers.arms() == shape.arms, "the offers must be of the problem's arms");
+  require(batch > 0 && count > 0, "a batch and a block cannot be empty");
+  const bool scripted = !py::isinstance<Rule>(policy);
+  const ScriptedRule script(policy);
+  const Rule& rule = scripted ? static_cast<const Rule&>(script) : policy.cast<const Rule&>();
+  const std::size_t piece = scripted ? policy.attr("piece").cast<std::size_t>() : 0;
+  require(!scripted || (piece > 0 && threads == 1), "a script plays one piece at a time");
+  const Experiment experiment{environment, offers, delay, batch, steps, keys[0], keys[1], keys[2], first, count, piece};
 
-  Array<double> total(count), regret(count), opportunity_cost(count);
-  const auto horizon = static_cast<std::size_t>(experiment.horizon());
-  Array<std::int64_t> arms({count, record_arms ? horizon : 0});
-  Array<double> rewards({count, record_rewards ? horizon : 0});
-  const Outputs outputs{total.mutable_data(), regret.mutable_data(), opportunity_cost.mutable_data(),
-                        record_arms ? arms.mutable_data() : nullptr, record_rewards ? rewards.mutable_data() : nullptr};
+  py::dict measures, paths;
+  const auto measure = [&](const char* name) {
+    Array<double> values(count);
+    measures[name] = values;
+    return values.mutable_data();
+  };
+  const auto path = [&]<class T>(const char* name, T, std::vector<std::size_t> extents) -> T* {
+    if (!record.contains(name)) return nullptr;
+    Array<T> values(extents);
+    paths[name] = values;
+    return values.mutable_data();
+  };
+  const std::size_t horizon = experiment.horizon();
+  std::vector<std::size_t> context_extents{count, horizon, shape.arms, shape.features};
+  if (shape.per_arm) context_extents.erase(context_extents.begin() + 2);
+  const Outputs outputs{measure("total"),
+                        measure("regret"),
+                        measure("opportunity_cost"),
+                        measure("right_choices"),
+                        measure("best_reward"),
+                        path("pulls", std::int64_t{}, {count, shape.arms}),
+                        path("arm", std::int64_t{}, {count, horizon}),
+                        path("reward", double{}, {count, horizon}),
+                        path("available", bool{}, {count, horizon, shape.arms}),
+                        path("context", double{}, context_extents)};
   const Curves curves =
       run_released(threads, progress, [&](Team& team) { return simulate(experiment, rule, outputs, team); });
 
   using namespace py::literals;
-  return py::make_tuple(py::dict("total"_a = total, "regret"_a = regret, "opportunity_cost"_a = opportunity_cost),
-                        py::dict("total"_a = to_arrays(curves.total), "regret"_a = to_arrays(curves.regret)),
-                        py::dict("arm"_a = arms, "reward"_a = rewards));
+  return py::make_tuple(measures,
+                        py::dict("total"_a = to_arrays(curves.total), "regret"_a = to_arrays(curves.regret),
+                                 "pulls"_a = to_arrays(curves.pulls)),
+                        paths);
 }
 
 }  // namespace
@@ -54,6 +92,7 @@ void register_bandits(py::module_ module) {
   register_schedules(module.def_submodule("schedules"));
   register_live(module.def_submodule("live"));
 
+  py::class_<OfferPlan>(module, "OfferPlan").def(py::init(&plan_offers));
   module.def("chunk_size", &chunk_size);
   module.def("simulate", &simulate_block);
 }

@@ -1,9 +1,12 @@
 // The mean of many curves, and the sum of squared deviations from it, point by point.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <span>
 #include <vector>
+
+#include "optant/support/cache_aligned.hpp"
+#include "optant/support/simd.hpp"
 
 namespace optant::bandits {
 
@@ -13,16 +16,6 @@ struct CurveMoments {
   std::vector<double> squares;
 
   explicit CurveMoments(std::size_t points = 0) : mean(points), squares(points) {}
-
-  // Welford's update.
-  void add(std::span<const double> curve) {
-    const double share = 1 / ++count;
-    for (std::size_t at = 0; at < curve.size(); ++at) {
-      const double gap = curve[at] - mean[at];
-      mean[at] += gap * share;
-      squares[at] += gap * gap * (1 - share);
-    }
-  }
 
   // Chan, Golub and LeVeque's update.
   void add(const CurveMoments& other) {
@@ -35,6 +28,42 @@ struct CurveMoments {
     }
     count += other.count;
   }
+};
+
+// Gathers the moments of rows of curves. It sums deviations from the first curve, so little cancels, and a row that
+// repeats the first adds nothing. Row r goes to partial sum r mod `strands`, whatever the SIMD width.
+class CurveSums {
+ public:
+  static constexpr std::size_t strands = 4;
+
+  explicit CurveSums(std::size_t points) : origins_(points), sums_(points * 2 * strands) {}
+
+  // Adds the values of the rows from `row` on, at most `strands` of them. Row 0 comes first.
+  template <class V>
+  OPTANT_INLINE void add(std::size_t point, std::size_t row, const V& values) {
+    if (row == 0) origins_[point] = simd::lane_of(values, 0);
+    const V gaps = values - origins_[point];
+    double* sums = &sums_[point * 2 * strands + row % strands];
+    simd::store(sums, simd::load<V>(sums) + gaps);
+    simd::store(sums + strands, simd::load<V>(sums + strands) + gaps * gaps);
+  }
+
+  CurveMoments moments(std::size_t count) const {
+    const auto whole = [](const double* parts) { return (parts[0] + parts[1]) + (parts[2] + parts[3]); };
+    CurveMoments result(origins_.size());
+    result.count = count;
+    for (std::size_t point = 0; point < origins_.size(); ++point) {
+      const double* sums = &sums_[point * 2 * strands];
+      const double shift = whole(sums) / count;
+      result.mean[point] = origins_[point] + shift;
+      result.squares[point] = std::max(whole(sums + strands) - whole(sums) * shift, 0.0);
+    }
+    return result;
+  }
+
+ private:
+  std::vector<double> origins_;
+  CacheAligned<double> sums_;  // (points, plain or squared, strands)
 };
 
 }  // namespace optant::bandits

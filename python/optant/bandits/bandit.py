@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 from optant._core.bandits import Environment
 from optant.bandits.base import Arena, Rewards
+from optant.bandits.offers import read_arrivals, read_available
 from optant.bandits.runner import BanditRunner
 from optant.model.blocks import Settings
 from optant.model.sampling import as_data, from_data
@@ -16,14 +17,31 @@ from optant.support.seeds import MAX_COUNT
 
 @dataclass(frozen=True, kw_only=True)
 class Bandit(ABC):
-    """At each of `horizon` steps a policy pulls one arm, and sees that arm's reward alone."""
+    """At each of `horizon` steps a policy pulls one arm, and sees that arm's reward alone.
+
+    Regret is against the best arm on offer. The options all combine, and all policies meet the same offers.
+
+    Attributes:
+        available: Which arms are on offer at each step. A whole number is that many arms at random. A list is each
+            arm's own chance, given that the offer is not empty. A table (steps, arms) of booleans is the offers.
+        arrivals: For each arm, the first step at which it can be on offer. Steps count from 0.
+        delay: How many further choices are made before a reward is seen.
+        batch: Rewards are seen only after every so many steps.
+    """
 
     horizon: int
+    available: Any = None
+    arrivals: Any = None
+    delay: int = 0
+    batch: int = 1
 
     maximize: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "horizon", whole_number("horizon", self.horizon, 1, MAX_COUNT))
+        for name, least in {"horizon": 1, "delay": 0, "batch": 1}.items():
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), least, MAX_COUNT))
+        object.__setattr__(self, "available", read_available(self.available))
+        object.__setattr__(self, "arrivals", read_arrivals(self.arrivals))
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parts changed."""
@@ -41,15 +59,11 @@ class Bandit(ABC):
 
     def runner(self, policy: Any, settings: Settings) -> BanditRunner:
         """What `simulate` calls."""
-        arena = self._arena(settings.horizon or self.horizon)
-        return BanditRunner(
-            self._label,
-            arena,
-            self._pays,
-            lambda first, count: self._environment(settings.seed, first, count),
-            policy,
-            settings,
-        )
+        return BanditRunner(self, policy, settings)
+
+    def _regret_bound(self) -> float | None:
+        """The c of Lai and Robbins's bound c ln t on the regret with all arms on offer, if there is one."""
+        return None
 
     @property
     def _label(self) -> str:

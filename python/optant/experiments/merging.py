@@ -42,7 +42,10 @@ class Merger:
             return self._error
         problem, _, settings = self._case.parts
         block = Block(self._measures, self._curves, {name: _stacked(parts) for name, parts in self._paths.items()})
-        return Runs.from_block(block, self._case.runner.steps, settings.seed, problem.maximize)
+        runner = self._case.runner
+        return Runs.from_block(
+            block, runner.steps, settings.seed, problem.maximize, getattr(runner, "regret_bound", None)
+        )
 
     def _fold(self, block: Block, size: int) -> None:
         for name, curve in block.curves.items():

@@ -17,18 +17,24 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+_GAINS = ("total", "final", "found_best", "right_choices", "best_reward")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Runs(Result):
     """Replications of one policy.
 
     Attributes:
-        measures: Arrays (replications,): "total"; for bandits "regret" and "opportunity_cost"; for a `Problem`
-            "final", the last step's reward plus `final`, and with `done` "length", the number of steps taken.
+        measures: Arrays (replications,): "total"; for bandits "regret", "opportunity_cost", "found_best",
+            "right_choices" and "best_reward"; for a `Problem` "final", the last step's reward plus `final`, and with
+            `done` "length", the number of steps taken.
         curves: The mean running "total" and, for bandits, "regret", at up to 1,000 steps.
         paths: Arrays (replications, steps, ...) of the recorded names, masked after a replication's end.
         seed: The seed that gives these runs again.
         maximize: True if totals are rewards, and False if they are costs.
+        pulls: For bandits, the mean number of pulls of each arm, (arms,).
+        pulls_stderr: The standard errors of those means.
+        regret_bound: The c of Lai and Robbins's bound c ln t on the regret of a long run, if the problem has one.
     """
 
     measures: dict[str, Array]
@@ -36,21 +42,28 @@ class Runs(Result):
     paths: dict[str, Array]
     seed: int
     maximize: bool
+    pulls: Floats | None = None
+    pulls_stderr: Floats | None = None
+    regret_bound: float | None = None
 
     @classmethod
-    def from_block(cls, block: Block, steps: Integers, seed: int, maximize: bool) -> "Runs":
+    def from_block(
+        cls, block: Block, steps: Integers, seed: int, maximize: bool, regret_bound: float | None = None
+    ) -> "Runs":
         count = len(block.measures["total"])
         pairs = count * (count - 1) or np.nan
         curves = {
             name: Curve(steps[: len(moments.mean)], moments.mean, np.sqrt(moments.squares / pairs), count)
             for name, moments in block.curves.items()
         }
+        pulls = curves.pop("pulls", None)
+        by_arm = (pulls.mean, pulls.stderr) if pulls else (None, None)
         paths = block.paths
         if "length" in block.measures:
             paths = {name: _masked_after(path, block.measures["length"]) for name, path in paths.items()}
         for values in block.measures.values():
             values.setflags(write=False)
-        return cls(block.measures, curves, paths, seed, maximize)
+        return cls(block.measures, curves, paths, seed, maximize, *by_arm, regret_bound)
 
     @property
     def total(self) -> Floats:
@@ -59,13 +72,28 @@ class Runs(Result):
 
     @property
     def regret(self) -> Floats:
-        """For bandits: each replication's sum over steps of the best arm's mean less the pulled arm's."""
+        """For bandits: each replication's sum over steps of the best mean on offer less the pulled arm's."""
         return self.measure("regret")
 
     @property
     def opportunity_cost(self) -> Floats:
         """For bandits: the best arm's mean less that of the arm that looks best at the end."""
         return self.measure("opportunity_cost")
+
+    @property
+    def found_best(self) -> Floats:
+        """For bandits: 1 where a best arm is recommended at the end, else 0. Its mean is the chance of finding it."""
+        return self.measure("found_best")
+
+    @property
+    def right_choices(self) -> Floats:
+        """For bandits: the share of each replication's steps at which a best arm on offer was pulled."""
+        return self.measure("right_choices")
+
+    @property
+    def best_reward(self) -> Floats:
+        """For bandits: the highest single reward of each replication."""
+        return self.measure("best_reward")
 
     @property
     def replications(self) -> int:
@@ -102,7 +130,7 @@ class Runs(Result):
 
     def higher_is_better(self, measure: str) -> bool | None:
         """None for the length of an episode, which may be good or bad."""
-        return None if measure == "length" else self.maximize and self._known(measure) in ("total", "final")
+        return None if measure == "length" else self.maximize and self._known(measure) in _GAINS
 
     def label(self, measure: str) -> str:
         """A measure's name for people."""
@@ -123,7 +151,7 @@ class Runs(Result):
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("measure")
 
     def plot(self) -> "Figure":
-        """The mean running total (for bandits, regret) with its 95% band, and the spread of the totals."""
+        """The mean running total (for bandits, regret) with its 95% band, the totals' spread, and any pulls."""
         from optant.experiments.plots import plot_runs
 
         return plot_runs(self)

@@ -103,7 +103,8 @@ def read_replications(replications: int, cases: Sequence[Case]) -> int:
     # Episodes that may end early have paths of no known length. Paths are held twice while their blocks are joined.
     may_end = getattr(problem, "done", None) is not None
     steps = len(cases) if may_end else sum(int(case.runner.steps[-1]) for case in cases)
-    if (needed := 8 * count * (3 * len(cases) + 2 * steps * len(settings.record))) > physical_memory():
+    each = sum(getattr(case.runner, "result_bytes", 0) for case in cases)
+    if (needed := count * (each or 8 * (3 * len(cases) + 2 * steps * len(settings.record)))) > physical_memory():
         raise ValueError(
             f"{count * len(cases):,} replications would need {needed / 1e9:,.0f} GB for their results, which is more "
             f"than this machine has: run fewer{', or record less' if settings.record else ''}"

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import Protocol
 
 from numpy.typing import ArrayLike
 
@@ -8,22 +9,33 @@ from optant._core.bandits import index as index
 from optant._core.bandits import live as live
 from optant._core.bandits import sampling as sampling
 from optant._core.bandits import schedules as schedules
-from optant.support.types import Array, Floats
+from optant.support.types import Array, Floats, Integers
 
 class Environment: ...
 class Rule: ...
 
+class OfferPlan:
+    def __init__(self, count: int, chances: ArrayLike, table: ArrayLike, arrivals: ArrayLike, /) -> None: ...
+
+class Script(Protocol):
+    piece: int
+    def start(self, first: int, count: int, /) -> None: ...
+    def choose(self, step: int, available: Array | None, contexts: Floats | None, /) -> Integers: ...
+    def observe(self, arms: Integers, rewards: Floats, /) -> None: ...
+    def recommend(self, step: int, available: Array | None, contexts: Floats | None, /) -> Integers: ...
+
 def chunk_size(arms: int, horizon: int, /) -> int: ...
 def simulate(
     environment: Environment,
-    rule: Rule,
+    offers: OfferPlan,
+    delay: int,
+    batch: int,
+    policy: Rule | Script,
     checkpoints: ArrayLike,
-    reward_key: int,
-    policy_key: int,
+    keys: tuple[int, ...],
     first: int,
     count: int,
-    record_arms: bool,
-    record_rewards: bool,
+    record: tuple[str, ...],
     threads: int,
     progress: Callable[[float], None] | None,
     /,

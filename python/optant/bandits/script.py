@@ -1,0 +1,127 @@
+"""A user's `Policy`, as the native simulator calls it: the same rewards, offers and delays as for any other."""
+
+from collections import deque
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+from optant.bandits.base import Arena
+from optant.model.functions import NamedFunction, frozen
+from optant.model.generator import RowGenerator
+from optant.model.policies import Actor, Policy
+from optant.model.quantities import Values
+from optant.model.sampling import keyed_bits
+from optant.model.stepping import DecisionError
+from optant.support.seeds import key_for
+from optant.support.types import Array, Floats, Integers
+
+_CONSTANTS = ("n_arms", "n_features", "horizon", "t", "rng")
+_OBSERVABLE = ("arm", "reward", "n")
+
+
+class _Recommender(Actor):
+    """A policy that also has `recommend`."""
+
+    def __init__(self, policy: Policy, offered: Iterable[str], constants: Collection[str]) -> None:
+        super().__init__(policy, offered, constants, _OBSERVABLE)
+        fresh: Any = getattr(self._methods["decide"].function, "__self__", policy)
+        self.recommend = NamedFunction(fresh.recommend, f"{type(policy).__name__}.recommend", [*offered, "n"], True)
+
+
+def new_actor(policy: Policy, arena: Arena) -> Actor:
+    """Raises if the policy names something that the problem does not have."""
+    offered = [*_CONSTANTS, "available", *(["context"] if arena.features else [])]
+    if hasattr(policy, "recommend"):
+        return _Recommender(policy, offered, _CONSTANTS)
+    return policy.actor(offered, _CONSTANTS, _OBSERVABLE)
+
+
+class Script:
+    """Plays `piece` replications at a time, each piece on a fresh copy of the policy."""
+
+    def __init__(self, policy: Policy, arena: Arena, seed: int, piece: int) -> None:
+        self.piece = piece
+        self._policy, self._arena = policy, arena
+        self._keys = {name: key_for(seed, f"policy {name}") for name in ("start", "decide", "observe", "recommend")}
+
+    def start(self, first: int, count: int) -> None:
+        n_arms = self._arena.n_arms
+        self._first, self._rows = first, count
+        self._actor = new_actor(self._policy, self._arena)
+        self._all_arms = frozen(np.ones((count, n_arms), bool))
+        self._row_starts = np.arange(count) * n_arms
+        self._pending: deque[dict[str, Any]] = deque()
+        # The sum of an arm's rewards and their number, side by side so that one look-up serves both.
+        self._tallies = np.zeros(0 if isinstance(self._actor, _Recommender) else count * n_arms, complex)
+
+    def choose(self, step: int, available: Array | None, contexts: Floats | None) -> Integers:
+        actor, values = self._actor, self._values(step, available, contexts)
+        if step == 0:
+            actor.start(self._with_generator(values, "start"), self._rows)
+        if actor.learns:
+            self._pending.append({name: values[name] for name in (*actor.observes, "t") if name in values})
+        decided = actor.decide(self._with_generator(values, "decide"), self._rows)
+        return self._arms(decided, available, f"chose arm {{}} at t={step}")
+
+    def observe(self, arms: Integers, rewards: Floats) -> None:
+        actor = self._actor
+        if self._tallies.size:
+            np.add.at(self._tallies, self._row_starts + arms, rewards + 1j)
+        if actor.learns:
+            values = self._pending.popleft() | {"arm": arms, "reward": rewards, "n": self._rows}
+            actor.observe(self._with_generator(values, "observe") if "rng" in actor.observes else values)
+
+    def recommend(self, step: int, available: Array | None, contexts: Floats | None) -> Integers:
+        """The policy's own answer. Failing that, the tried arm with the best mean; with contexts, its next choice."""
+        actor, rng = self._actor, self._generator("recommend", step)
+        values = self._values(step, available, contexts) | {"rng": rng}
+        if isinstance(actor, _Recommender):
+            answer = actor.recommend(values | {"n": self._rows})
+        elif contexts is not None:
+            answer = actor.decide(values, self._rows)
+        else:
+            tallies = self._tallies.reshape(self._rows, -1)
+            means = np.where(tallies.imag > 0, tallies.real / tallies.imag, -np.inf)
+            answer = np.where(means == means.max(axis=1, keepdims=True), rng.random(means.shape), -1).argmax(axis=1)
+        return self._arms(answer, available, "recommended arm {}")
+
+    def _values(self, step: int, available: Array | None, contexts: Floats | None) -> dict[str, Any]:
+        arena = self._arena
+        values: dict[str, Any] = {
+            "n_arms": arena.n_arms,
+            "n_features": arena.features,
+            "horizon": arena.horizon,
+            "t": step,
+            "available": self._all_arms if available is None else frozen(available),
+        }
+        if contexts is not None:
+            values["context"] = frozen(contexts if arena.per_arm else contexts.reshape(self._rows, arena.n_arms, -1))
+        return values
+
+    def _generator(self, method: str, step: int) -> RowGenerator:
+        return RowGenerator(keyed_bits(self._keys[method], self._first, step), self._rows)
+
+    def _with_generator(self, values: Values, method: str) -> Values:
+        return {**values, "rng": self._generator(method, values["t"])} if "rng" in self._actor.names else values
+
+    def _arms(self, answer: Any, available: Array | None, deed: str) -> Integers:
+        """The policy's answer as an arm on offer for each replication."""
+        given = np.asarray(answer["arm"] if isinstance(answer, dict) and answer.keys() == {"arm"} else answer)
+        if given.dtype.kind not in "biuf":
+            raise TypeError(f"the policy must return the numbers of arms, not {answer!r:.80}")
+        if given.shape not in ((), (self._rows,)):
+            raise ValueError(f"the policy returned shape {given.shape} for the arms; it must be {(self._rows,)}")
+        arms = np.empty(self._rows, np.int64)
+        arms[:] = given
+        # A negative arm is a huge unsigned one.
+        wrong = arms.view(np.uint64) >= self._arena.n_arms
+        if given.dtype.kind == "f":
+            wrong |= arms != given
+        if wrong.any():
+            found = np.broadcast_to(given, arms.shape)[wrong.argmax()]
+            raise DecisionError(f"the policy {deed.format(found)}, but the arms are 0 to {self._arena.n_arms - 1}")
+        if available is not None and not (offered := available.take(self._row_starts + arms)).all():
+            found = arms[offered.argmin()]
+            raise DecisionError(f"the policy {deed.format(found)}, but it is not on offer: choose among `available`")
+        return arms
