@@ -26,19 +26,9 @@ std::size_t rows_per_chunk(const Experiment& experiment, std::size_t arms) {
                   rounded_up(experiment.count / 8, experiment.count < 64 ? 8 : 16));
 }
 
-// About how many numbers a replication works on. What a policy would save tells how much it holds.
-std::size_t row_size(const Experiment& experiment, const Rule& rule, Shape shape) {
-  const std::size_t world = 3 * shape.arms + context_size(shape);
-  if (experiment.piece) return world;
-  shape.rows = 1;
-  const auto strategy = rule.live(shape);
-  strategy->start(experiment.policy_key, &experiment.first);
-  Archive archive;
-  strategy->keep(archive);
-  std::size_t size = world;
-  for (const auto& [name, values] : std::get<0>(archive.parts)) size += values.size();
-  for (const auto& [name, values] : std::get<1>(archive.parts)) size += values.size();
-  return size;
+// About how many numbers a replication works on: a few for each arm, its contexts, and a matrix for each regression.
+std::size_t row_size(const Shape& shape) {
+  return 6 * shape.arms + context_size(shape) + shape.features * shape.features * (shape.per_arm ? shape.arms : 1);
 }
 
 // How many of a chunk's `count` replications play side by side. It changes no result.
@@ -59,7 +49,7 @@ Curves simulate(const Experiment& experiment, const Rule& rule, const Outputs& o
   Shape shape = experiment.environment.shape();
   shape.horizon = experiment.horizon();
   const std::vector<bool> reachable = experiment.offers.reachable(shape.horizon);
-  const std::size_t size = row_size(experiment, rule, shape), per_chunk = rows_per_chunk(experiment, shape.arms);
+  const std::size_t size = row_size(shape), per_chunk = rows_per_chunk(experiment, shape.arms);
   std::vector<Curves> chunks((experiment.count + per_chunk - 1) / per_chunk);
 
   team.for_each(chunks.size(), [&](std::size_t chunk, int /*worker*/) {
