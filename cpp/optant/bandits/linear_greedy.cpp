@@ -13,7 +13,7 @@ class LinearGreedyPolicy : public LinearPolicy<V> {
   OPTANT_INLINE U choose(const Turn<V>& turn) {
     this->score_means(turn);
     const auto greedy = this->best(turn, this->generator_.uniform());
-    const double epsilon = this->settings_.epsilon;
+    const double epsilon = this->settings_->epsilon;
     if (epsilon == 0) return this->pulled(greedy.arm);
     const U any = any_on_offer(turn, this->generator_.uniform());
     const U mixed = epsilon_choice(greedy.arm, any, this->generator_.uniform(), epsilon);
@@ -24,7 +24,7 @@ class LinearGreedyPolicy : public LinearPolicy<V> {
     this->score_means(turn);
     if (this->share_among_best(turn, by_arm) >= this->untried_score) return;
     const auto offered = [&](std::size_t arm) { return turn.limited() ? turn.offered(arm) : 1.0; };
-    const double epsilon = this->settings_.epsilon;
+    const double epsilon = this->settings_->epsilon;
     double count = 0;
     for (std::size_t arm = 0; arm < this->arms_; ++arm) count += offered(arm);
     for (std::size_t arm = 0; arm < this->arms_; ++arm) {

@@ -16,11 +16,11 @@ class LinearPolicy {
   using U = simd::WordsLike<V>;
 
   LinearPolicy(const LinearSettings& settings, const Shape& shape)
-      : settings_(checked(settings, shape)),
+      : settings_(std::make_shared<LinearSettings>(checked(settings, shape))),
         arms_(shape.arms),
         features_(shape.features),
         per_arm_(shape.per_arm),
-        learned_(settings, shape),
+        learned_(*settings_, shape),
         scores_(arms_),
         coefficients_(features_),
         tries_first_(per_arm_ && settings.tries_first),
@@ -76,10 +76,10 @@ class LinearPolicy {
     if (!turn.contexts) throw std::invalid_argument("a linear policy needs a context");
     const std::size_t features = features_, next_context = per_arm_ ? 0 : features;
     const Strip<V> scores = scores_.strip(), shared = coefficients_.strip();
-    if (settings_.ridge == 0 && !per_arm_) {
+    if (settings_->unshrunk() && !per_arm_) {
       const V known = learned_.determined(0);
       for (std::size_t at = 0; at < features; ++at) {
-        shared.set(at, known > 0.0 ? shared[at] : simd::splat<V>(settings_.mean[at]));
+        shared.set(at, known > 0.0 ? shared[at] : simd::splat<V>(settings_->stand_in[at]));
       }
     }
     linear::in_blocks<5>(0, arms_, [&]<int N>(std::size_t first) OPTANT_KERNEL {
@@ -99,7 +99,7 @@ class LinearPolicy {
 
   // 1 or 0: whether the rewards so far settle the coefficients of all arms on offer.
   OPTANT_INLINE V determined(const Turn<V>& turn) {
-    if (settings_.ridge > 0 || !per_arm_) return learned_.determined(0);
+    if (!settings_->unshrunk() || !per_arm_) return learned_.determined(0);
     V all = simd::splat<V>(1.0);
     for (std::size_t arm = 0; arm < arms_; ++arm) {
       const V own = learned_.determined(arm);
@@ -113,7 +113,7 @@ class LinearPolicy {
     const Strip<V> scores = scores_.strip();
     const std::size_t arms = arms_;
     const V untried = simd::splat<V>(untried_score);
-    if (settings_.ridge == 0 && per_arm_) {
+    if (settings_->unshrunk() && per_arm_) {
       const V known = determined(turn);
       for (std::size_t arm = 0; arm < arms; ++arm) scores.set(arm, known > 0.0 ? scores[arm] : V{});
     }
@@ -127,9 +127,10 @@ class LinearPolicy {
   }
 
   OPTANT_INLINE typename Ranking<V>::Best best(const Turn<V>& turn, const V& luck, bool exploring = true) {
-    settle_scores(turn, exploring);
-    return ranking_.best(arms_, luck,
-                         [scores = scores_.strip()](std::size_t arm) OPTANT_KERNEL { return scores[arm]; });
+    if (per_arm_ || turn.limited()) settle_scores(turn, exploring);
+    return ranking_.best(arms_, luck, [scores = scores_.strip(), floor = simd::splat<V>(turn.limited() ? lowest_score : -untried_score)](std::size_t arm) OPTANT_KERNEL {
+      return simd::max(scores[arm], floor);
+    });
   }
 
   // Shares a chance of 1 among the arms with the highest score, which it returns.
@@ -147,7 +148,7 @@ class LinearPolicy {
   }
 
   alignas(64) random::Generator<U> generator_;
-  LinearSettings settings_;
+  std::shared_ptr<const LinearSettings> settings_;  // where a move leaves it
   std::size_t arms_;
   std::size_t features_;
   bool per_arm_;
@@ -157,7 +158,9 @@ class LinearPolicy {
 
  private:
   static const LinearSettings& checked(const LinearSettings& settings, const Shape& shape) {
-    if (shape.features == 0 || settings.mean.size() != shape.features) {
+    const bool fits = settings.unshrunk() ? settings.stand_in.size() == shape.features
+                                          : settings.start.size() == linear::Ridge<V>::size(shape.features);
+    if (shape.features == 0 || !fits) {
       throw std::invalid_argument("a linear policy needs one prior coefficient for each feature of the contexts");
     }
     return settings;

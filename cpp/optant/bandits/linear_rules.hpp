@@ -9,14 +9,17 @@
 namespace optant::bandits {
 
 struct LinearSettings {
-  // With a ridge of 0, `mean` stands in for the coefficients until A can be inverted.
-  double ridge;
-  std::vector<double> mean;  // (features)
+  // Just one of these two is given: the numbers of the `Ridge` that each regression starts from or, for plain least
+  // squares, the coefficients that stand in until A can be inverted.
+  std::vector<double> start{};
+  std::vector<double> stand_in{};
   // Whether an arm with its own coefficients is pulled once before it is scored.
-  bool tries_first;
+  bool tries_first = false;
   // LinUCB's alpha, or the standard deviation of the noise.
   double spread = 0;
   double epsilon = 0;
+
+  bool unshrunk() const { return start.empty(); }
 };
 
 // The highest x' theta + spread sqrt(x' A^-1 x).

@@ -15,7 +15,7 @@ class LinearThompsonPolicy : public LinearPolicy<V> {
 
   OPTANT_INLINE U choose(const Turn<V>& turn) {
     auto generator = generator_;
-    const double noise_sd = this->settings_.spread;
+    const double noise_sd = this->settings_->spread;
     if (per_arm_) {
       // Only x' beta matters, so one normal an arm will do.
       this->score_means(turn);
@@ -55,7 +55,7 @@ class LinearThompsonPolicy : public LinearPolicy<V> {
  private:
   OPTANT_INLINE V own_sd(const Turn<V>& turn, std::size_t arm) {
     const auto context = [&](std::size_t at) OPTANT_KERNEL { return turn.context(at); };
-    return this->settings_.spread * simd::sqrt(learned_.leverage(arm, context));
+    return this->settings_->spread * simd::sqrt(learned_.leverage(arm, context));
   }
 
   void append_loadings(const Turn<V>& turn, std::size_t arm, std::vector<double>& loadings) {
@@ -63,7 +63,7 @@ class LinearThompsonPolicy : public LinearPolicy<V> {
     double* own = loadings.data() + loadings.size() - features_;
     const auto ridge = learned_.ridge(0);
     ridge.leverage({own});
-    for (std::size_t at = 0; at < features_; ++at) own[at] *= this->settings_.spread / std::sqrt(ridge.pivot(at));
+    for (std::size_t at = 0; at < features_; ++at) own[at] *= this->settings_->spread / std::sqrt(ridge.pivot(at));
   }
 };
 

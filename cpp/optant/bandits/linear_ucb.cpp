@@ -16,7 +16,6 @@ class LinUCBPolicy : public LinearPolicy<V> {
 
   LinUCBPolicy(const Settings& settings, const Shape& shape)
       : Base(settings, shape),
-        expected_(settings, shape),
         awaited_(features_),
         work_(features_ * block * simd::max_width) {}
 
@@ -40,7 +39,7 @@ class LinUCBPolicy : public LinearPolicy<V> {
     for (std::size_t at = 0, features = features_, stride = turn.stride; at < features; ++at) {
       context.set(at, simd::from_lanes<V>([&](int lane) OPTANT_KERNEL { return own[lane][at * stride]; }));
     }
-    if (ahead_) expected_.count(arm, entries(context));
+    if (ahead_) expected_->count(arm, entries(context));
     return this->pulled(arm);
   }
 
@@ -50,7 +49,7 @@ class LinUCBPolicy : public LinearPolicy<V> {
     if (place) {
       awaited_.close(*place);
     } else {
-      if (ahead_) expected_.count(outcome.arm, [&](std::size_t at) OPTANT_KERNEL { return outcome.context(at); });
+      if (ahead_) expected_->count(outcome.arm, [&](std::size_t at) OPTANT_KERNEL { return outcome.context(at); });
       // This choice was taken for an abandoned one of the same arm, which therefore is still counted.
       if constexpr (simd::is_scalar<V>) {
         if (outcome.was_pending()) withdraw(outcome.arm);
@@ -71,16 +70,17 @@ class LinUCBPolicy : public LinearPolicy<V> {
 
   void renew(std::size_t arm) {
     Base::renew(arm);
-    expected_.renew(arm);
+    if (ahead_) expected_->renew(arm);
   }
 
   void keep(Archive& archive) {
     Base::keep(archive);
     archive.keep("issued", issued_);
     archive.keep("withdrawn", withdrawn_);
+    if (archive.reading) expected_ = learned_;
     archive.keep("ahead", ahead_);
     awaited_.keep(archive, arms_);
-    if (ahead_) expected_.keep(archive, "expected regressions");
+    if (ahead_) expected_->keep(archive, "expected regressions");
   }
 
  private:
@@ -94,14 +94,15 @@ class LinUCBPolicy : public LinearPolicy<V> {
   OPTANT_INLINE void score(const Turn<V> turn) {
     this->score_means(turn);
     if (!ahead_ && awaited_.size() > 0) {
-      expected_.copy_from(learned_);
+      expected_ = learned_;
       awaited_.each([&](std::size_t place)
-                        OPTANT_KERNEL { expected_.count(awaited_.arm(place), entries(awaited_.context(place))); });
+                        OPTANT_KERNEL { expected_->count(awaited_.arm(place), entries(awaited_.context(place))); });
     }
-    Regressions<V>& counted = awaited_.size() > 0 ? expected_ : learned_;
+    Regressions<V>& counted = awaited_.size() > 0 ? *expected_ : learned_;
     if (per_arm_) {
       for (std::size_t arm = 0; arm < arms_; ++arm) {
-        add_bonus(arm, counted.leverage(arm, [&](std::size_t at) OPTANT_KERNEL { return turn.context(at); }));
+        const auto context = [&](std::size_t at) OPTANT_KERNEL { return turn.context(at); };
+        add_bonus(arm, simd::sqrt(counted.leverage(arm, context)));
       }
     } else if constexpr (simd::is_scalar<V>) {
       add_bonuses_across_arms(counted.ridge(0), turn);
@@ -111,7 +112,7 @@ class LinUCBPolicy : public LinearPolicy<V> {
                                OPTANT_KERNEL { return turn.context((first + n) * features + at); };
         V leverages[N];
         counted.ridge(0).leverages(entry, Strip<V>{work_.numbers.data()}, leverages);
-        for (int n = 0; n < N; ++n) add_bonus(first + n, leverages[n]);
+        for (int n = 0; n < N; ++n) add_bonus(first + n, simd::sqrt(leverages[n]));
       });
     }
   }
@@ -121,22 +122,24 @@ class LinUCBPolicy : public LinearPolicy<V> {
     simd::dispatch([&, arms = arms_, features = features_]<int W>() OPTANT_KERNEL {
       using Arms = simd::Doubles<W>;
       linear::in_blocks<3>(0, (arms + W - 1) / W, [&]<int N>(std::size_t first) OPTANT_KERNEL {
+        const double* own[N * W];
+        for (std::size_t at = 0; at < N * W; ++at) own[at] = turn.contexts + std::min(first * W + at, arms - 1) * features;
         const auto entry = [&](int n, std::size_t at) OPTANT_KERNEL {
-          return simd::from_lanes<Arms>([&](int lane) OPTANT_KERNEL {
-            return turn.contexts[std::min((first + n) * W + lane, arms - 1) * features + at];
-          });
+          return simd::from_lanes<Arms>([&](int lane) OPTANT_KERNEL { return own[n * W + lane][at]; });
         };
         Arms leverages[N];
         ridge.leverages(entry, Strip<Arms>{work_.numbers.data()}, leverages);
+        double widths[N * W];
+        for (int n = 0; n < N; ++n) simd::store(widths + n * W, simd::sqrt(leverages[n]));
         for (std::size_t at = 0; at < N * W && first * W + at < arms; ++at) {
-          add_bonus(first * W + at, leverages[at / W][at % W]);
+          add_bonus(first * W + at, widths[at]);
         }
       });
     });
   }
 
-  OPTANT_INLINE void add_bonus(std::size_t arm, const V& leverage) {
-    scores_.strip().set(arm, index_score(scores_.strip()[arm], simd::sqrt(leverage), this->settings_.spread));
+  OPTANT_INLINE void add_bonus(std::size_t arm, const V& width) {
+    scores_.strip().set(arm, index_score(scores_.strip()[arm], width, this->settings_->spread));
   }
 
   // Stops counting the arm's oldest pending choice. Taking a context out of A is accurate only if it is a small part
@@ -145,8 +148,8 @@ class LinUCBPolicy : public LinearPolicy<V> {
     const auto place = awaited_.oldest_of(arm);
     if (!place) return;
     const auto context = entries(awaited_.context(*place));
-    if (ahead_ && ++withdrawn_ < awaited_.size() && expected_.leverage(arm, context) < 0.5) {
-      expected_.count(arm, context, -1);
+    if (ahead_ && ++withdrawn_ < awaited_.size() && expected_->leverage(arm, context) < 0.5) {
+      expected_->count(arm, context, -1);
     } else {
       ahead_ = withdrawn_ = 0;
     }
@@ -154,7 +157,7 @@ class LinUCBPolicy : public LinearPolicy<V> {
   }
 
   // `learned_` with the pending contexts. It is kept up only while `ahead_`, so prompt rewards never pay for it.
-  Regressions<V> expected_;
+  std::optional<Regressions<V>> expected_;
   Awaited<V> awaited_;
   Buffer<double> work_;
   std::uint64_t issued_ = 0, ahead_ = false, withdrawn_ = 0;

@@ -1,8 +1,9 @@
-// The regressions of a linear policy: one that the arms share, or one for each arm.
+// The regressions of a linear policy: one that the arms share, or one for each arm. The settings must outlive them.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <string>
 
 #include "optant/bandits/linear_rules.hpp"
@@ -31,15 +32,14 @@ class Regressions {
   Regressions(const LinearSettings& settings, const Shape& shape)
       : features_(shape.features),
         per_arm_(shape.per_arm),
-        unshrunk_(settings.ridge == 0),
-        ridge_(unshrunk_ ? vanishing_ridge : settings.ridge),
-        mean_(unshrunk_ ? std::vector<double>(features_) : settings.mean),
+        unshrunk_(settings.unshrunk()),
         triangle_(linear::Ridge<V>::size(features_)),
         size_(triangle_ + (unshrunk_ ? 2 * features_ + 1 : features_)),
         count_(per_arm_ ? shape.arms : 1),
         blocks_(count_ * size_),
         gathered_(per_arm_ && !simd::is_scalar<V> ? size_ : 0),
-        row_(features_ + 1) {}
+        row_(features_ + 1),
+        start_(settings.start) {}
 
   OPTANT_INLINE linear::Ridge<V> ridge(std::size_t which) { return {block(which), features_}; }
   // Kept up to date only for a regression of each arm, since a shared one is solved when it is asked.
@@ -50,8 +50,6 @@ class Regressions {
   OPTANT_INLINE void clear() {
     for (std::size_t which = 0; which < count_; ++which) clear(which);
   }
-
-  OPTANT_INLINE void copy_from(const Regressions& other) { blocks_.numbers = other.blocks_.numbers; }
 
   template <class Context>
   OPTANT_INLINE void learn(const U& arm, Context context, const V& reward) {
@@ -88,9 +86,7 @@ class Regressions {
   void keep(Archive& archive, const std::string& name) {
     archive.keep(name, std::span<double>(blocks_.numbers));
     if (!archive.reading) return;
-    for (std::size_t which = 0; which < count_; ++which) {
-      for (std::size_t at = 0; at < features_; ++at) Archive::require(ridge(which).pivot(at) > 0, name);
-    }
+    for (std::size_t which = 0; which < count_; ++which) Archive::require(ridge(which).is_positive(), name);
   }
 
  private:
@@ -110,9 +106,10 @@ class Regressions {
   OPTANT_INLINE Strip<V> block(std::size_t which) { return blocks_.strip() + which * size_; }
 
   OPTANT_INLINE void clear(std::size_t which) {
-    for (std::size_t at = triangle_; at < size_; ++at) block(which).set(at, V{});
-    for (std::size_t at = 0; at < features_; ++at) coefficients(which).set(at, simd::splat<V>(mean_[at]));
-    ridge(which).reset(ridge_, mean_.data());
+    const Strip<V> own = block(which);
+    for (std::size_t at = 0; at < size_; ++at) own.set(at, simd::splat<V>(at < start_.size() ? start_[at] : 0.0));
+    for (std::size_t at = 0; unshrunk_ && at < features_; ++at) ridge(which).set_pivot(at, vanishing_ridge);
+    ridge(which).coefficients(coefficients(which));
   }
 
   template <class Context>
@@ -154,14 +151,13 @@ class Regressions {
   std::size_t features_;
   bool per_arm_;
   bool unshrunk_;
-  double ridge_;
-  std::vector<double> mean_;
   std::size_t triangle_;
   std::size_t size_;
   std::size_t count_;
   Buffer<V> blocks_;
   Buffer<V> gathered_;
   Buffer<V> row_;
+  std::span<const double> start_;
 };
 
 }  // namespace optant::bandits

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 
 #include "optant/linear/rotation.hpp"
 
@@ -15,7 +16,14 @@ struct Strip {
   double* data;
 
   OPTANT_INLINE V operator[](std::size_t at) const { return simd::load<V>(data + at * simd::width_of<V>); }
-  OPTANT_INLINE void set(std::size_t at, const V& value) const { simd::store(data + at * simd::width_of<V>, value); }
+  // If V is a double, `Values` may be lanes across neighbours.
+  template <class Values>
+  OPTANT_INLINE Values get(std::size_t at) const { return simd::load<Values>(data + at * simd::width_of<V>); }
+  template <class Values>
+  OPTANT_INLINE void set(std::size_t at, const Values& values) const {
+    static_assert(std::is_same_v<Values, V> || std::is_same_v<Values, simd::Doubles<2>>);
+    simd::store(data + at * simd::width_of<V>, values);
+  }
   OPTANT_INLINE Strip operator+(std::size_t count) const { return {data + count * simd::width_of<V>}; }
 };
 
@@ -35,34 +43,51 @@ class Ridge {
   OPTANT_INLINE Ridge(Strip<V> numbers, std::size_t features) : numbers_(numbers), features_(features) {}
 
   OPTANT_INLINE V pivot(std::size_t index) const { return row(index)[index]; }
+  OPTANT_INLINE void set_pivot(std::size_t index, double value) const { row(index).set(index, simd::splat<V>(value)); }
   OPTANT_INLINE V target(std::size_t index) const { return row(index)[features_]; }
+
+  bool is_positive() const {
+    for (std::size_t index = 0; index < features_; ++index) {
+      if (!(pivot(index) > 0)) return false;
+    }
+    return true;
+  }
 
   // The coefficients start at `mean`, and shrink towards it.
   OPTANT_INLINE void reset(double ridge, const double* mean) const {
     for (std::size_t at = 0; at < size(features_); ++at) numbers_.set(at, V{});
     for (std::size_t index = 0; index < features_; ++index) {
-      row(index).set(index, simd::splat<V>(ridge));
+      set_pivot(index, ridge);
       row(index).set(features_, simd::splat<V>(mean[index]));
     }
   }
 
   // Adds the features and the target in `incoming`, which it overwrites. A sign of -1 takes them out again.
   OPTANT_INLINE void add(Strip<V> incoming, double sign = 1) const {
-    const std::size_t features = features_;
+    const Ridge self = *this;
     RowWeight<V> weight{simd::splat<V>(sign)};
-    Strip<V> upper = numbers_;
-    for (std::size_t index = 0; index < features; upper = upper + (features - index++)) {
-      V pivot = upper[index];
-      const Rotation<V> rotation = weight.rotate_into(pivot, incoming[index]);
-      upper.set(index, pivot);
-#pragma GCC unroll 2
-      for (std::size_t column = index + 1; column <= features; ++column) {
-        V above = upper[column], rest = incoming[column];
-        rotation.apply(above, rest);
-        upper.set(column, above);
-        incoming.set(column, rest);
+    self.down_the_rows([&]<int N>(std::size_t top, const Strip<V>* rows) OPTANT_KERNEL {
+      Rotation<V> rotations[N];
+      const auto rotated = [&]<class Values>(std::size_t column, int count) OPTANT_KERNEL {
+        Values rest = incoming.template get<Values>(column);
+#pragma GCC unroll 4
+        for (int n = 0; n < count; ++n) {
+          Values above = rows[n].template get<Values>(column);
+          rotations[n].apply(above, rest);
+          rows[n].set(column, above);
+        }
+        return rest;
+      };
+#pragma GCC unroll 4
+      for (int n = 0; n < N; ++n) {
+        V pivot = rows[n][top + n];
+        rotations[n] = weight.rotate_into(pivot, rotated.template operator()<V>(top + n, n));
+        rows[n].set(top + n, pivot);
       }
-    }
+      across_columns(top + N, self.features_ + 1, [&]<class Values>(std::size_t column) OPTANT_KERNEL {
+        incoming.set(column, rotated.template operator()<Values>(column, N));
+      });
+    });
   }
 
   // Replaces `values` by U^-1 values.
@@ -92,16 +117,26 @@ class Ridge {
 
   // Replaces x by U'^-1 x, and returns x' A^-1 x.
   OPTANT_INLINE V leverage(Strip<V> x) const {
-    const std::size_t features = features_;
+    const Ridge self = *this;
     V sum{};
-    Strip<V> upper = numbers_;
-    for (std::size_t index = 0; index < features; upper = upper + (features - index++)) {
-      const V known = x[index];
-      sum += known * known / upper[index];
-      for (std::size_t column = index + 1; column < features; ++column) {
-        x.set(column, x[column] - known * upper[column]);
+    self.down_the_rows([&]<int N>(std::size_t top, const Strip<V>* rows) OPTANT_KERNEL {
+      V known[N];
+      const auto reduced = [&]<class Values>(std::size_t column, int count) OPTANT_KERNEL {
+        Values rest = x.template get<Values>(column);
+#pragma GCC unroll 4
+        for (int n = 0; n < count; ++n) rest -= known[n] * rows[n].template get<Values>(column);
+        x.set(column, rest);
+        return rest;
+      };
+#pragma GCC unroll 4
+      for (int n = 0; n < N; ++n) {
+        known[n] = reduced.template operator()<V>(top + n, n);
+        sum += known[n] * known[n] / rows[n][top + n];
       }
-    }
+      across_columns(top + N, self.features_, [&]<class Values>(std::size_t column) OPTANT_KERNEL {
+        reduced.template operator()<Values>(column, N);
+      });
+    });
     return sum;
   }
 
@@ -129,6 +164,31 @@ class Ridge {
   }
 
  private:
+  // Calls visit<N>(top, rows) for blocks of N rows from the first on, so that later columns are read once a block.
+  template <class Visit>
+  OPTANT_INLINE void down_the_rows(Visit visit) const {
+    std::size_t top = 0;
+    const auto block = [&]<int N>() OPTANT_KERNEL {
+      Strip<V> rows[N];
+      for (int n = 0; n < N; ++n) rows[n] = row(top + n);
+      visit.template operator()<N>(top, rows);
+      top += N;
+    };
+    while (top + 4 <= features_) block.template operator()<4>();
+    while (top < features_) block.template operator()<1>();
+  }
+
+  // Calls visit<Values>(column) to cover first, ..., end - 1. One regression alone has lanes to spare for columns.
+  template <class Visit>
+  OPTANT_INLINE static void across_columns(std::size_t first, std::size_t end, Visit visit) {
+    if constexpr (simd::is_scalar<V>) {
+      for (; first + 2 <= end; first += 2) visit.template operator()<simd::Doubles<2>>(first);
+      if (first < end) visit.template operator()<V>(first);
+    } else {
+      for (; first < end; ++first) visit.template operator()<V>(first);
+    }
+  }
+
   // Row i is packed as D_i, the part of U to its right, and z_i. It is indexed by column, from i on.
   OPTANT_INLINE Strip<V> row(std::size_t index) const { return numbers_ + index * (2 * features_ + 1 - index) / 2; }
 

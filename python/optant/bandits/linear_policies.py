@@ -37,7 +37,7 @@ class LinUCB(BanditPolicy):
         object.__setattr__(self, "ridge", scale("ridge", self.ridge))
 
     def _rule(self, arena: Arena) -> Rule:
-        return native.ucb(self.ridge, _by_feature("LinUCB", 0.0, arena), self.alpha)
+        return native.ucb(Linear(self.ridge)._start(_features("LinUCB", arena)), self.alpha)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class ExploitASAP(BanditPolicy):
         object.__setattr__(self, "prior", coefficients("prior", self.prior))
 
     def _rule(self, arena: Arena) -> Rule:
-        return native.greedy(0.0, _by_feature("ExploitASAP", self.prior, arena), 0.0)
+        return native.greedy((), _by_feature("ExploitASAP", self.prior, arena), 0.0)
 
 
 @dataclass(frozen=True)
@@ -73,22 +73,22 @@ class RandomizedDraws(BanditPolicy):
         object.__setattr__(self, "prior", coefficients("prior", self.prior))
 
     def _rule(self, arena: Arena) -> Rule:
-        return native.thompson(0.0, _by_feature("RandomizedDraws", self.prior, arena), self.noise_sd)
+        return native.thompson((), _by_feature("RandomizedDraws", self.prior, arena), self.noise_sd)
 
 
 def linear_thompson(belief: Linear, arena: Arena) -> Rule:
     """The rule of `Thompson` with a linear belief."""
-    return native.thompson(belief.ridge, _by_feature("A linear belief", belief.mean, arena), belief.noise_sd)
+    return native.thompson(belief._start(_features("A linear belief", arena)), (), belief.noise_sd)
 
 
 def linear_greedy(belief: Linear | None, epsilon: float, arena: Arena) -> Rule:
     """The rule of `Greedy` and `EpsilonGreedy` where there are contexts."""
     belief = belief or Linear()
-    return native.greedy(belief.ridge, _by_feature("A linear belief", belief.mean, arena), epsilon)
+    return native.greedy(belief._start(_features("A linear belief", arena)), (), epsilon)
 
 
-def _by_feature(who: str, prior: Coefficients, arena: Arena) -> Floats:
-    """The prior coefficient of each feature. Raises if a linear policy cannot play there."""
+def _features(who: str, arena: Arena) -> int:
+    """Raises if a linear policy cannot play there."""
     features = arena.features
     if features == 0:
         raise ValueError(
@@ -100,6 +100,11 @@ def _by_feature(who: str, prior: Coefficients, arena: Arena) -> Floats:
             f"{who} takes at most {_MAX_ENTRIES:,} for sets of coefficients times features squared, "
             f"but here that is {regressions:,} times {features:,} squared"
         )
+    return features
+
+
+def _by_feature(who: str, prior: Coefficients, arena: Arena) -> Floats:
+    features = _features(who, arena)
     if isinstance(prior, tuple) and len(prior) != features:
         raise ValueError(f"{who} has {len(prior)} prior coefficients, but the contexts have {features} features")
     return np.full(features, prior, dtype=float)
