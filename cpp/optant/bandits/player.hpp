@@ -48,7 +48,7 @@ class Player {
       if (offers_) offers_->start(experiment_.offer_key, replications.data());
       strategy_->start(experiment_.policy_key, replications.data());
       ledger_.open(done);
-      rows_ == 1 ? play_to_horizon<true>() : play_to_horizon<false>();
+      play_to_horizon();
       ledger_.close();
       judge();
       write_measures();
@@ -62,42 +62,68 @@ class Player {
   // The ledger enters a stretch of steps at a time, while they are still in the first-level cache.
   static constexpr std::size_t cells_per_stretch = 256;
 
-  template <bool alone>
   void play_to_horizon() {
-    const std::size_t rows = alone ? 1 : rows_;
-    const std::uint64_t horizon = shape_.horizon, delay = experiment_.delay, batch = experiment_.batch;
+    const std::uint64_t horizon = shape_.horizon;
     const bool recorded = outputs_.arms || outputs_.rewards || outputs_.available || outputs_.contexts;
-    const bool at_once = delay == 0 && batch == 1;
-    World& world = *world_;
-    Strategy& strategy = *strategy_;
-    std::uint64_t next_batch = batch;
+    const bool at_once = experiment_.delay == 0 && experiment_.batch == 1;
+    const bool plain = rows_ == 1 && at_once && !recorded && !offers_ && !shape_.features;
     shown_ = shown_at_ = 0;
-    for (std::uint64_t step = 0; step < horizon;) {
-      const std::uint64_t begin = step, end = std::min<std::uint64_t>(step + stretch_, horizon);
-      const std::size_t first_at = at_once ? 0 : begin % slots_ * rows;
-      double* gaps = gaps_.data();
-      for (std::size_t at = first_at; step < end; at += rows, gaps += rows) {
-        const Offer offer{step, offers_ ? offers_->draw(step) : nullptr, world.begin(step)};
-        std::uint64_t* arms = &arms_[at];
-        strategy.choose(offer, arms, &notes_[at]);
-        count_pulls(offer, arms, rows);
-        world.pull(offer, arms, &rewards_[at], gaps);
-        if (recorded) record(offer, at);
-        ++step;
-        if (at_once) {
-          const bool as_given = !offer.contexts || shape_.per_arm;
-          strategy.observe({arms, &rewards_[at], &notes_[at], as_given ? offer.contexts : keep_contexts(offer, at, 0)});
-          continue;
-        }
-        if (offer.contexts) keep_contexts(offer, at, at);
-        if (step != next_batch) continue;
-        next_batch += batch;
-        while (shown_ + delay < step) show_next();
-      }
-      ledger_.enter(begin, end, &rewards_[first_at], gaps_.data());
+    next_batch_ = experiment_.batch;
+    for (std::uint64_t begin = 0; begin < horizon; begin += stretch_) {
+      const std::uint64_t end = std::min<std::uint64_t>(begin + stretch_, horizon);
+      const std::size_t at = begin % slots_ * rows_;
+      plain ? play_plainly(begin, end) : play_steps(begin, end, at, at_once, recorded);
+      ledger_.enter(begin, end, &rewards_[at], gaps_.data());
       report(end - begin);
     }
     while (!at_once && shown_ < horizon) show_next();
+  }
+
+  void play_steps(std::uint64_t step, std::uint64_t end, std::size_t at, bool at_once, bool recorded) {
+    const std::size_t rows = rows_;
+    for (double* gaps = gaps_.data(); step < end; at += rows, gaps += rows) {
+      const Offer offer{step, offers_ ? offers_->draw(step) : nullptr, world_->begin(step)};
+      std::uint64_t* arms = &arms_[at];
+      strategy_->choose(offer, arms, &notes_[at]);
+      count_pulls(offer, arms, rows);
+      world_->pull(offer, arms, &rewards_[at], gaps);
+      if (recorded) record(offer, at);
+      ++step;
+      if (at_once) {
+        const bool as_given = !offer.contexts || shape_.per_arm;
+        strategy_->observe({arms, &rewards_[at], &notes_[at], as_given ? offer.contexts : keep_contexts(offer, at, 0)});
+        continue;
+      }
+      if (offer.contexts) keep_contexts(offer, at, at);
+      if (step != next_batch_) continue;
+      next_batch_ += experiment_.batch;
+      while (shown_ + experiment_.delay < step) show_next();
+    }
+  }
+
+  // A lone replication has no other work to hide a step's overhead behind, so without options its loop is bare.
+  [[gnu::noinline]] void play_plainly(std::uint64_t begin, std::uint64_t end) {
+    World& world = *world_;
+    Strategy& strategy = *strategy_;
+    std::uint64_t* const arms = arms_.data();
+    double *const rewards = rewards_.data(), *const gaps = gaps_.data();
+    const std::size_t count = shape_.arms, steps = end - begin;
+    double note = 0;
+    Offer offer{begin};
+    Feedback feedback{nullptr, nullptr, &note, nullptr};
+    for (std::size_t at = 0; at < steps; ++at, ++offer.step) {
+      feedback.arms = arms + at;
+      feedback.rewards = rewards + at;
+      world.begin(offer.step);
+      strategy.choose(offer, arms + at, &note);
+      if (arms[at] >= count) [[unlikely]] {
+        refuse("chose", arms[at], offer.step);
+      }
+      world.pull(offer, arms + at, rewards + at, gaps + at);
+      strategy.observe(feedback);
+    }
+    std::uint32_t* pulls = ledger_.pulls.data();
+    for (std::size_t at = 0; at < steps; ++at) ++pulls[arms[at]];
   }
 
   OPTANT_INLINE void count_pulls(const Offer& offer, const std::uint64_t* arms, std::size_t rows) {
@@ -221,6 +247,7 @@ class Player {
   std::size_t first_ = 0, used_ = 0;  // the rows in play that count, within the block
   std::uint64_t shown_ = 0;           // steps whose rewards the policy has seen
   std::size_t shown_at_ = 0;
+  std::uint64_t next_batch_ = 0;
   std::uint64_t unreported_ = 0, shown_since_poll_ = 0;
 };
 

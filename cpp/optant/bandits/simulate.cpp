@@ -17,13 +17,12 @@ constexpr std::size_t numbers_pending = 1 << 17;
 std::size_t rounded_up(std::size_t count, std::size_t unit) { return (count + unit - 1) / unit * unit; }
 
 // A small block is cut finer, so that threads can share it: into about eight chunks of whole bundles.
-// Two replications would leave most lanes idle, so each runs alone. Threads and the SIMD level have no say.
+// Three replications would leave most lanes idle, so each runs alone. Threads and the SIMD level have no say.
 std::size_t rows_per_chunk(const Experiment& experiment, std::size_t arms) {
   if (experiment.piece) return experiment.piece;
-  if (experiment.count <= 2) return 1;
-  if (experiment.count <= 16) return 4;
-  return std::min(chunk_size(arms, experiment.horizon()),
-                  rounded_up(experiment.count / 8, experiment.count < 64 ? 8 : 16));
+  if (experiment.count <= 3) return 1;
+  const std::size_t eighth = (experiment.count + 7) / 8;
+  return std::min(chunk_size(arms, experiment.horizon()), rounded_up(eighth, experiment.count < 32 ? 8 : 16));
 }
 
 // About how many numbers a replication works on: a few for each arm, its contexts, and a matrix for each regression.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from optant.experiments.estimates import Estimate
-from optant.experiments.objectives import Objective, as_objective
+from optant.experiments.objectives import Mean, Objective, as_objective
 from optant.experiments.results import Result, Summary
 from optant.experiments.runs import Runs
 from optant.support.checks import on_offer
@@ -88,6 +88,7 @@ class Comparison(Result, Mapping[str, Runs]):
         """A row per policy: its estimate ("mean"), its paired difference to the baseline, and its chance of being best.
 
         Each estimate's interval holds at `level`. The differences' intervals all hold together at `level`.
+        For bandits, the means of the other measures follow, each in a column of its name.
         """
         import pandas as pd
 
@@ -96,9 +97,19 @@ class Comparison(Result, Mapping[str, Runs]):
             runs.estimate(measure).row(level)
             | self.difference(name, measure=measure).difference_row(level, len(self) - 1)
             | {"chance_best": chances[name]}
+            | _other_means(runs, measure)
             for name, runs in self.items()
         ]
-        return pd.DataFrame(rows, index=pd.Index(list(self), name="policy", tupleize_cols=False))
+        return pd.DataFrame(rows, index=self._index())
+
+    def pulls(self) -> "pd.DataFrame":
+        """For bandits: the mean number of pulls, with a row per policy and a column per arm."""
+        import pandas as pd
+
+        if self[self.baseline].pulls is None:
+            raise ValueError("only the runs of a bandit problem have pulls")
+        rows = [pd.Series(runs.pulls) for runs in self.values()]
+        return pd.DataFrame(rows, index=self._index()).rename_axis(columns="arm")
 
     def plot(self, measure: str | Objective = "total") -> "Figure":
         """Mean running totals (for bandits, regrets) with 95% bands, and the paired differences in `measure`."""
@@ -120,3 +131,14 @@ class Comparison(Result, Mapping[str, Runs]):
             f"Each low and high bound a 95% interval. Differences to {self.baseline} are paired on common "
             "random numbers, and their intervals all hold together at 95%.",
         )
+
+    def _index(self) -> "pd.Index":
+        import pandas as pd
+
+        return pd.Index(list(self), name="policy", tupleize_cols=False)
+
+
+def _other_means(runs: Runs, shown: str | Objective) -> dict[str, float]:
+    if "regret" not in runs.measures:
+        return {}
+    return {name: float(values.mean()) for name, values in runs.measures.items() if as_objective(shown) != Mean(name)}

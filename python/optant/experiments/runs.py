@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _GAINS = ("total", "final", "found_best", "right_choices", "best_reward")
+_LABELS = {"found_best": "chance of finding the best arm", "right_choices": "share of right choices"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,6 +136,8 @@ class Runs(Result):
     def label(self, measure: str) -> str:
         """A measure's name for people."""
         name = self._known(measure)
+        if name in _LABELS:
+            return _LABELS[name]
         return (
             f"{name} {'reward' if self.maximize else 'cost'}" if name in ("total", "final") else name.replace("_", " ")
         )
