@@ -13,6 +13,7 @@ from optant.bandits.armed import Armed, NoBoundError, Truth
 from optant.bandits.base import Arena, Rewards
 from optant.bandits.lower_bound import exponential_divergence, poisson_divergence
 from optant.bandits.means import Drawn, Fixed, Range, is_multinormal, per_arm
+from optant.bandits.offers import offers_all
 from optant.beliefs.conjugate import LARGEST
 from optant.support.checks import on_offer, real_number
 from optant.support.seeds import key_for
@@ -79,9 +80,10 @@ class Parametric(Armed):
     def _lai_robbins(self) -> float:
         if not isinstance(self._means, Fixed):
             raise NoBoundError("The Lai-Robbins bound needs fixed means, but these are drawn for each replication")
-        for name in ("drift", "available", "arrivals"):
-            if getattr(self, name, None) is not None:
-                raise NoBoundError(f"The Lai-Robbins bound does not hold for a problem with {name}=")
+        if self.drift:
+            raise NoBoundError("The Lai-Robbins bound needs means that stay, but these drift")
+        if not offers_all(self.available, self.arrivals, self._means.n_arms):
+            raise NoBoundError("The Lai-Robbins bound needs every arm on offer at every step")
         means = self._means.values
         gaps = means.max() - means
         # An infinite divergence is right for an arm that a few pulls tell from the best for certain.
