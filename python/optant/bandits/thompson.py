@@ -1,31 +1,56 @@
-"""Thompson sampling."""
+"""Thompson sampling, and its top-two form for finding the best arm."""
 
 from dataclasses import dataclass
 
 from optant._core.bandits import Rule
 from optant.bandits.base import Arena, BanditPolicy, Rewards
 from optant.bandits.linear_policies import linear_thompson
-from optant.beliefs.conjugate import Beta, Normal
+from optant.bandits.priors import native_priors, own_prior, rewards_of
+from optant.beliefs.conjugate import Conjugate
 from optant.beliefs.linear import Linear
+from optant.support.checks import positive_number
 
 
 @dataclass(frozen=True)
 class Thompson(BanditPolicy):
-    """Draw a mean from each arm's belief, and pull the arm with the highest draw. Every arm starts at `belief`."""
+    """Draw a mean from each arm's belief, and pull the arm with the highest draw.
 
-    belief: Beta | Normal | Linear
+    `belief` is the prior: one for all arms, one for each, or a `beliefs.Linear` where there are contexts.
+    """
+
+    belief: Conjugate | Linear
 
     def __post_init__(self) -> None:
-        if not isinstance(self.belief, Beta | Normal | Linear):
-            raise TypeError(f"belief must be beliefs.Beta(...) or beliefs.Normal(...), not {self.belief!r}")
+        if not isinstance(self.belief, Linear):
+            object.__setattr__(self, "belief", own_prior(self.belief, others=", Linear(...)"))
 
     def _rule(self, arena: Arena) -> Rule:
         if isinstance(self.belief, Linear):
             return linear_thompson(self.belief, arena)
-        return self.belief._native().thompson()
+        return native_priors(self.belief, arena).thompson()
 
     def _rewards(self) -> Rewards:
-        if not isinstance(self.belief, Beta):
-            return Rewards()
-        advice = "Use beliefs.Normal(mean, variance, noise_sd)."
-        return Rewards(0, 1, True, "A Beta belief needs rewards of 0 or 1", advice)
+        return Rewards() if isinstance(self.belief, Linear) else rewards_of(self.belief)
+
+
+@dataclass(frozen=True)
+class TopTwoThompson(BanditPolicy):
+    """With the chance `leader_share` pull Thompson's arm. Otherwise draw again until another arm is highest.
+
+    This is the rule of Russo (2016). It gives up reward to find the best arm sooner. Once the other arms' chances of
+    beating the leader add up to under 1%, redrawing could take for ever, so after six tries it picks among them in
+    proportion to those chances, found by Laplace's method.
+    """
+
+    belief: Conjugate
+    leader_share: float = 0.5
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "belief", own_prior(self.belief))
+        object.__setattr__(self, "leader_share", positive_number("leader_share", self.leader_share, high=1))
+
+    def _rule(self, arena: Arena) -> Rule:
+        return native_priors(self.belief, arena).top_two(self.leader_share)
+
+    def _rewards(self) -> Rewards:
+        return rewards_of(self.belief)

@@ -1,54 +1,182 @@
-"""Conjugate beliefs about the mean reward of an alternative."""
+"""Conjugate beliefs about the mean rewards of alternatives. `Independent` gives their shapes and methods."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from optant._core.bandits import sampling as native
-from optant.support.checks import positive_number, real_number
+from optant.beliefs.independent import Independent, Limits, Parameter, Support
+from optant.support.types import Array, Floats
 
 # Within these sizes no product, square or sum over a simulation leaves the range of a float.
 LARGEST = 1e50
 SMALLEST = 1e-50
 
+_SIGNED = (-LARGEST, LARGEST)
+_SCALE = (SMALLEST, LARGEST)
+_SQUARE = (SMALLEST**2, LARGEST**2)
+_COUNT = (1e-6, 1e9)
 
-@dataclass(frozen=True)
-class Beta:
+_USE_NORMAL = "Use beliefs.Normal(mean, variance, noise_sd)."
+_ANY = Support(*_SIGNED, False, f"A belief needs rewards of a size up to {LARGEST:g}", "Use a larger unit.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Beta(Independent):
     """The chance p of a reward of 1 has a density proportional to p^(alpha - 1) (1 - p)^(beta - 1).
 
     After s rewards of 1 and f of 0 the belief is Beta(alpha + s, beta + f). It takes no other rewards.
-    The default is uniform. Both parameters lie in [1e-6, 1e9].
+    The default is uniform. Both parameters lie in [1e-6, 1e9], and are numbers or have one for each arm.
     """
 
-    alpha: float = 1.0
-    beta: float = 1.0
+    alpha: Parameter = 1.0
+    beta: Parameter = 1.0
 
-    def __post_init__(self) -> None:
-        for name in ("alpha", "beta"):
-            object.__setattr__(self, name, _size(name, getattr(self, name), 1e-6, 1e9))
+    _LIMITS: ClassVar[dict[str, Limits]] = {"alpha": _COUNT, "beta": _COUNT}
 
-    def _native(self) -> native.Priors:
-        return native.beta([[self.alpha, self.beta]])
+    @property
+    def mean(self) -> Parameter:
+        return self.alpha / (self.alpha + self.beta)
+
+    @property
+    def variance(self) -> Parameter:
+        both = self.alpha + self.beta
+        return self.alpha * self.beta / (both**2 * (both + 1))
+
+    def _family(self) -> Callable[[ArrayLike], native.Priors]:
+        return native.beta
+
+    def _support(self) -> Support:
+        return Support(0, 1, True, "A Beta belief needs rewards of 0 or 1", _USE_NORMAL)
+
+    def _draw(self, rng: np.random.Generator, axes: tuple[int, ...]) -> Floats:
+        return rng.beta(self.alpha, self.beta, size=axes)
 
 
-@dataclass(frozen=True)
-class Normal:
+@dataclass(frozen=True, eq=False, repr=False)
+class Gamma(Independent):
+    """A rate λ has a density proportional to λ^(shape - 1) exp(-rate λ). Take n rewards that add up to s.
+
+    With `rewards="poisson"` they are counts with the mean λ, and the belief becomes Gamma(shape + s, rate + n).
+    With `rewards="exponential"` they are waits with the mean 1 / λ, and it becomes Gamma(shape + n, rate + s).
+    `mean`, `variance` and `sample` are of the mean reward: λ, or 1 / λ. `shape` lies in [1e-6, 1e9].
+    Both parameters are numbers or have one for each arm.
+    """
+
+    shape: Parameter
+    rate: Parameter
+    rewards: Literal["poisson", "exponential"] = "poisson"
+
+    _LIMITS: ClassVar[dict[str, Limits]] = {"shape": _COUNT, "rate": _SCALE}
+
+    def __post_init__(self, n_arms: int | None, batch: int | None) -> None:
+        if not isinstance(self.rewards, str) or self.rewards not in ("poisson", "exponential"):
+            raise ValueError(f"rewards must be 'poisson' or 'exponential', not {self.rewards!r}")
+        super().__post_init__(n_arms, batch)
+
+    @property
+    def mean(self) -> Parameter:
+        """For waits it is infinite until `shape` passes 1."""
+        return self.shape / self.rate if self._counts else _ratio(self.rate, self.shape - 1)
+
+    @property
+    def variance(self) -> Parameter:
+        """For waits it is infinite until `shape` passes 2."""
+        return self.mean / self.rate if self._counts else _ratio(self.mean**2, self.shape - 2)
+
+    @property
+    def _counts(self) -> bool:
+        return self.rewards == "poisson"
+
+    def _family(self) -> Callable[[ArrayLike], native.Priors]:
+        return native.gamma_counts if self._counts else native.gamma_waits
+
+    def _support(self) -> Support:
+        if not self._counts:
+            return Support(0, LARGEST, False, f"A Gamma belief needs rewards from 0 to {LARGEST:g}", _USE_NORMAL)
+        advice = "For waits, give it rewards='exponential'. For other rewards, use beliefs.Normal."
+        return Support(0, LARGEST, True, "A Gamma belief about Poisson rewards needs counts", advice)
+
+    def _draw(self, rng: np.random.Generator, axes: tuple[int, ...]) -> Floats:
+        rates: Floats = rng.standard_gamma(self.shape, size=axes) / self.rate
+        return rates if self._counts else np.asarray(_ratio(1.0, rates))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Normal(Independent):
     """The mean reward is N(mean, variance), and each reward adds normal noise with standard deviation `noise_sd`.
 
     With w = noise_sd² / variance, after n rewards that add up to s the belief is
     N((w mean + s) / (w + n), noise_sd² / (w + n)). There are no defaults, since none suits every unit of reward.
+    The parameters are numbers or have one for each arm.
     """
 
-    mean: float
-    variance: float
-    noise_sd: float
+    mean: Parameter
+    variance: Parameter
+    noise_sd: Parameter
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "mean", real_number("mean", self.mean, -LARGEST, LARGEST))
-        object.__setattr__(self, "variance", _size("variance", self.variance, SMALLEST**2, LARGEST**2))
-        object.__setattr__(self, "noise_sd", _size("noise_sd", self.noise_sd, SMALLEST, LARGEST))
+    _LIMITS: ClassVar[dict[str, Limits]] = {"mean": _SIGNED, "variance": _SQUARE, "noise_sd": _SCALE}
 
-    def _native(self) -> native.Priors:
-        return native.normal([[self.mean, self.variance**0.5, self.noise_sd]])
+    def _family(self) -> Callable[[ArrayLike], native.Priors]:
+        return native.normal
+
+    def _support(self) -> Support:
+        return _ANY
+
+    def _draw(self, rng: np.random.Generator, axes: tuple[int, ...]) -> Floats:
+        return np.asarray(self.mean + np.sqrt(self.variance) * rng.standard_normal(size=axes))
+
+    # The core holds the standard deviation.
+    def _parts(self, positions: Array | slice = slice(None)) -> Floats:
+        parts = super()._parts(positions)
+        parts[:, 1] **= 0.5
+        return parts
+
+    def _parameters_of(self, parts: Floats) -> Floats:
+        parts[:, 1] **= 2
+        return parts
 
 
-def _size(name: str, value: object, low: float, high: float) -> float:
-    return real_number(name, positive_number(name, value), low, high)
+@dataclass(frozen=True, eq=False, repr=False)
+class NormalGamma(Independent):
+    """Rewards are normal, with a precision τ that is Gamma(shape, rate) and a mean that is N(mean, 1 / (weight τ)).
+
+    So `mean` is worth `weight` rewards, and the noise's variance, about rate / shape, is worth 2 shape. A reward y
+    adds 1 to `weight`, 1/2 to `shape`, weight (y - mean)² / (2 (weight + 1)) to `rate`, and (y - mean) / (weight + 1)
+    to `mean`. `shape` lies in [0.1, 1e9]. The parameters are numbers or have one for each arm.
+    """
+
+    mean: Parameter
+    weight: Parameter
+    shape: Parameter
+    rate: Parameter
+
+    _LIMITS: ClassVar[dict[str, Limits]] = {"mean": _SIGNED, "weight": _SCALE, "shape": (0.1, 1e9), "rate": _SQUARE}
+
+    @property
+    def variance(self) -> Parameter:
+        """Of the mean reward, which has Student's distribution. It is infinite until `shape` passes 1."""
+        return _ratio(self.rate / self.weight, self.shape - 1)
+
+    def _family(self) -> Callable[[ArrayLike], native.Priors]:
+        return native.normal_gamma
+
+    def _support(self) -> Support:
+        return _ANY
+
+    def _draw(self, rng: np.random.Generator, axes: tuple[int, ...]) -> Floats:
+        scale = np.sqrt(self.rate / (self.weight * self.shape))
+        return np.asarray(self.mean + scale * rng.standard_t(2 * self.shape, size=axes))
+
+
+Conjugate = Beta | Gamma | Normal | NormalGamma
+
+
+def _ratio(over: Parameter, under: Parameter) -> Parameter:
+    """Infinite where `under` is not positive."""
+    with np.errstate(divide="ignore", over="ignore"):
+        ratio = over / np.maximum(under, 0.0)
+    return ratio if np.ndim(ratio) else float(ratio)

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "optant/bandits/sampling/family.hpp"
+#include "optant/bandits/sampling/top_two.hpp"
 #include "optant/bandits/thompson.hpp"
 
 namespace optant::bandits {
@@ -13,6 +14,7 @@ class FamilyOf final : public Family {
  public:
   explicit FamilyOf(std::span<const double> parts) {
     if (parts.empty() || parts.size() % Belief::size != 0) throw std::invalid_argument("a prior lacks some parts");
+    priors_.all.reserve(parts.size() / Belief::size);
     for (; !parts.empty(); parts = parts.subspan(Belief::size)) {
       priors_.all.push_back(beliefs::from_parts<Belief>([&](std::size_t at) { return parts[at]; }));
       if (!priors_.all.back().sound()) throw std::invalid_argument("a prior is out of range");
@@ -20,6 +22,27 @@ class FamilyOf final : public Family {
   }
 
   std::shared_ptr<Rule> thompson() const override { return rule_of<ThompsonPolicy>(priors_); }
+
+  std::shared_ptr<Rule> top_two(double leader_share) const override {
+    return rule_of<TopTwoPolicy>(TopTwoSettings<Belief>{priors_, leader_share});
+  }
+
+  void chances(std::size_t arms, double* out) const override {
+    const std::vector<typename Belief::Density> densities(priors_.all.begin(), priors_.all.end());
+    beliefs::Highest<typename Belief::Density> highest;
+    for (std::size_t first = 0; first < size(); first += arms) {
+      highest.chances(std::span(densities).subspan(first, arms), out + first);
+    }
+  }
+
+  void after(std::span<const std::uint64_t> positions, std::span<const double> rewards, double* out) const override {
+    std::vector<Belief> all = priors_.all;
+    for (std::size_t at = 0; at < positions.size(); ++at) all[positions[at]] = all[positions[at]].after(rewards[at]);
+    for (const Belief& belief : all) out = std::ranges::copy(belief.parts(), out).out;
+  }
+
+  std::size_t size() const override { return priors_.all.size(); }
+  std::size_t parts() const override { return Belief::size; }
 
   void draws(random::Key key, std::span<double> out) const override {
     const auto parts = priors_.of(0).parts();

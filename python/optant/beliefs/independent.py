@@ -1,0 +1,222 @@
+"""What the conjugate beliefs share: an array of independent cases, updates, draws and saving."""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optant._core.bandits.sampling import Priors
+from optant.support.checks import positive_number, real_number, whole_number
+from optant.support.types import Array, Floats
+
+# What is given is any ArrayLike. What is read back is a float, or a read-only array.
+Parameter: TypeAlias = Any
+Limits: TypeAlias = tuple[float, float]
+
+_MAX_CASES = 2**27
+
+
+class Support(NamedTuple):
+    """The rewards that a belief takes, and the words for them."""
+
+    low: float
+    high: float
+    whole: bool
+    needs: str
+    advice: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Independent(ABC):
+    """Independent beliefs about mean rewards: one, one for each arm, or `batch` copies of either.
+
+    Each parameter is a number for all arms, or has one for each; `n_arms` repeats numbers. Parameters, `mean`,
+    `variance` and draws have the shape (batch, n_arms), less the axes that are absent. Only `update` changes a belief.
+    """
+
+    n_arms: InitVar[int | None] = field(default=None, kw_only=True)
+    batch: InitVar[int | None] = field(default=None, kw_only=True)
+
+    # The range of each parameter of a prior, in the order of the core's parts.
+    _LIMITS: ClassVar[dict[str, Limits]]
+
+    def __post_init__(self, n_arms: int | None, batch: int | None) -> None:
+        given = {name: _checked(name, getattr(self, name), *limits) for name, limits in self._LIMITS.items()}
+        lengths = {name: value.shape[-1] for name, value in given.items() if value.ndim}
+        if n_arms is not None:
+            lengths["n_arms"] = whole_number("n_arms", n_arms, low=1)
+        if len(set(lengths.values())) > 1:
+            found = ", ".join(f"{name} gives {length}" for name, length in lengths.items())
+            raise ValueError(f"the parameters differ in their numbers of arms: {found}")
+        arms = next(iter(lengths.values()), None)
+        rows = None if batch is None else whole_number("batch", batch, low=1)
+        if (cases := (rows or 1) * (arms or 1)) > _MAX_CASES:
+            raise ValueError(f"batch times n_arms must be at most {_MAX_CASES:,}, not {cases:,}")
+        for name, value in given.items():
+            if value.ndim > 1 and value.shape != (rows, arms):
+                raise ValueError(
+                    f"{name} must be a number, or have the shape (n_arms,) or, with batch=, (batch, n_arms), "
+                    f"but its shape is {value.shape}"
+                )
+        vars(self).update(n_arms=arms, batch=rows)
+        self._hold({name: np.broadcast_to(value, self._axes) for name, value in given.items()})
+
+    def update(self, arm: ArrayLike | None = None, reward: ArrayLike | None = None) -> None:
+        """Learn, in place: `update(arm, reward)`, or `update(reward)` if the belief has no arms.
+
+        Arms are positions from 0. Arrays are many observations or, in a batch, one for each copy. If any of them is
+        refused, nothing changes.
+        """
+        if self._arms is None and reward is None:
+            arm, reward = None, arm
+        if reward is None or (arm is None) != (self._arms is None):
+            usage = "no arms, so call update(reward)" if self._arms is None else "arms, so call update(arm, reward)"
+            raise TypeError(f"this belief has {usage}")
+        positions, rewards = self._observations(arm, reward)
+        if not positions.size:
+            return
+        touched, places = np.unique(positions, return_inverse=True)
+        learned = self._parameters_of(self._family()(self._parts(touched)).after(places, rewards))
+        changed = {name: np.array(getattr(self, name), order="C") for name in self._LIMITS}
+        for values, new in zip(changed.values(), learned.T, strict=True):
+            values.reshape(-1)[touched] = new
+        self._hold(changed)
+
+    def sample(self, rng: np.random.Generator | int | None = None, size: int | None = None) -> Floats | float:
+        """A draw of each mean reward, from a generator or a seed. `size` adds a first axis of that many draws."""
+        axes = self._axes if size is None else (whole_number("size", size, low=0), *self._axes)
+        drawn = self._draw(np.random.default_rng(rng), axes)
+        return drawn if axes else float(drawn)
+
+    def chance_of_best(self) -> Floats:
+        """Each arm's chance of having the highest mean: right to 1% of itself above 1e-6, and never below 1e-12."""
+        if self._arms is None:
+            raise ValueError("this belief has no arms to compare: give n_arms=, or a parameter for each arm")
+        return self._native().chances(self._arms).reshape(self._axes)
+
+    def saved_state(self) -> dict[str, Any]:
+        state = {part.name: getattr(self, part.name) for part in dataclasses.fields(self)}
+        return state | ({"n_arms": self._arms, "batch": self._rows} if self._axes else {})
+
+    @classmethod
+    def from_saved(cls, state: dict[str, Any]) -> Self:
+        # Updates may have carried the parameters beyond the limits of a prior.
+        belief = cls(**state | {name: high for name, (_, high) in cls._LIMITS.items()})
+        learned = {name: _checked(name, state[name], -math.inf, math.inf) for name in cls._LIMITS}
+        belief._hold({name: np.broadcast_to(value, belief._axes) for name, value in learned.items()})
+        belief._native()
+        return belief
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_saved, (self.saved_state(),)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Independent) or type(other) is not type(self):
+            return NotImplemented
+        mine, theirs = self.saved_state(), other.saved_state()
+        return mine.keys() == theirs.keys() and all(np.array_equal(mine[name], theirs[name]) for name in mine)
+
+    def __hash__(self) -> int:
+        """Of what `update` leaves alone."""
+        return hash((type(self).__name__, self._axes))
+
+    def __repr__(self) -> str:
+        def shown(value: Any) -> str:
+            return np.array2string(value, separator=", ") if np.ndim(value) else repr(value)
+
+        state = {name: value for name, value in self.saved_state().items() if value is not None and name != "n_arms"}
+        return f"{type(self).__name__}({', '.join(f'{name}={shown(value)}' for name, value in state.items())})"
+
+    @abstractmethod
+    def _family(self) -> Callable[[ArrayLike], Priors]: ...
+
+    @abstractmethod
+    def _support(self) -> Support: ...
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator, axes: tuple[int, ...]) -> Floats: ...
+
+    def _native(self) -> Priors:
+        return self._family()(self._parts())
+
+    def _parts(self, positions: Array | slice = slice(None)) -> Floats:
+        """(cases, parts), as the core's belief lists them."""
+        return np.column_stack([np.ravel(getattr(self, name))[positions] for name in self._LIMITS])
+
+    def _parameters_of(self, parts: Floats) -> Floats:
+        return parts
+
+    @property
+    def _arms(self) -> int | None:
+        arms: int | None = vars(self)["n_arms"]
+        return arms
+
+    @property
+    def _rows(self) -> int | None:
+        rows: int | None = vars(self)["batch"]
+        return rows
+
+    @property
+    def _axes(self) -> tuple[int, ...]:
+        return tuple(length for length in (self._rows, self._arms) if length is not None)
+
+    def _hold(self, parameters: dict[str, Floats]) -> None:
+        """Arrays are replaced and never written to, so one that was read earlier keeps its values."""
+        held = {name: np.asarray(value, order="C") for name, value in parameters.items()}
+        for value in held.values():
+            value.flags.writeable = False
+        vars(self).update({name: value if value.ndim else float(value) for name, value in held.items()})
+
+    def _observations(self, arm: ArrayLike | None, reward: ArrayLike) -> tuple[Array, Floats]:
+        """Checked rewards, and their positions in the flattened parameters."""
+        rewards, support = _numbers("reward", reward, "biuf"), self._support()
+        taken = (support.low <= rewards) & (rewards <= support.high)
+        if support.whole:
+            taken &= rewards == np.floor(rewards)
+        if not taken.all():
+            name, value = _first("reward", rewards, ~taken)
+            real_number(name, value)
+            raise ValueError(f"{support.needs}, but {name} is {value:g}. {support.advice}".rstrip())
+        arms, width = _numbers("arm", 0 if arm is None else arm, "iuf"), self._arms or 1
+        if not (known := (arms >= 0) & (arms < width) & (arms == np.floor(arms))).all():
+            name, value = _first("arm", arms, ~known)
+            raise ValueError(f"{name} must be a position from 0 to {width - 1}, not {value:g}")
+        shapes = {arms.shape, rewards.shape, () if self._rows is None else (self._rows,)} - {()}
+        if len(shapes) > 1 or max(arms.ndim, rewards.ndim) > 1:
+            wanted = "vectors of one length" if self._rows is None else f"have one for each of {self._rows} copies"
+            found = f"reward has the shape {rewards.shape}" + ("" if arm is None else f" and arm {arms.shape}")
+            raise ValueError(f"observations must be numbers or {wanted}, but {found}")
+        starts = 0 if self._rows is None else np.arange(self._rows) * width
+        positions, rewards = np.broadcast_arrays(starts + arms.astype(np.int64), rewards)
+        return positions.ravel(), rewards.ravel()
+
+
+def _numbers(name: str, value: object, kinds: str) -> Floats:
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked values")
+    array = np.asarray(value)
+    if array.dtype.kind == "O":
+        return np.reshape([real_number(name, entry) for entry in array.flat], array.shape)
+    if array.dtype.kind not in kinds:
+        raise TypeError(f"{name} must be a number or an array of numbers, not {value!r}")
+    return array.astype(float)
+
+
+def _first(name: str, values: Floats, faulty: Array) -> tuple[str, float]:
+    at = np.argwhere(faulty)[0].tolist()
+    return f"{name}{at or ''}", float(values[tuple(at)])
+
+
+def _checked(name: str, value: object, low: float, high: float) -> Floats:
+    values = _numbers(name, value, "iuf")
+    if not values.size:
+        raise ValueError(f"{name} is empty, but a belief needs at least one arm")
+    if not (sound := np.isfinite(values) & (low <= values) & (values <= high)).all():
+        name, entry = _first(name, values, ~sound)
+        real_number(name, positive_number(name, entry) if low > 0 else entry, low, high)
+    return values
