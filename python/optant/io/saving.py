@@ -17,15 +17,26 @@ import numpy as np
 from optant.io import archive
 from optant.support.types import Array
 
-# These names are the file format: they stay, wherever their classes move.
+# These names are the file format: they stay, wherever their classes move. Where two classes share a name, each is
+# filed under its package's too.
 _TYPES = {
-    name: f"optant.{module}"
+    name: (f"optant.{module}", name.rpartition(".")[2])
     for module, names in {
-        "bandits.indices": "EpsilonGreedy Greedy UCB1",
-        "bandits.thompson": "Thompson",
-        "bandits.problems": "Bernoulli Gaussian",
-        "beliefs.conjugate": "Beta Normal",
+        "bandits.agent": "Agent",
+        "bandits.contextual": "bandits.Linear",
+        "bandits.drift": "Drift Switching",
+        "bandits.forgetting": "DiscountedUCB SlidingWindowUCB",
+        "bandits.indices": "EpsilonGreedy Greedy KLUCB UCB UCB1 UCBE UCBV",
+        "bandits.intervals": "BayesUCB IntervalEstimation",
+        "bandits.linear_policies": "ExploitASAP LinUCB RandomizedDraws",
+        "bandits.phased": "ExploreThenCommit SuccessiveRejects",
+        "bandits.problems": "Bernoulli Exponential Gaussian HeavyTailed Poisson",
+        "bandits.randomized": "Boltzmann EXP3 Uniform",
+        "bandits.recorded": "Resampled RewardTable",
+        "bandits.thompson": "Thompson TopTwoThompson",
+        "beliefs.conjugate": "Beta Gamma Normal NormalGamma",
         "beliefs.least_squares": "RecursiveLeastSquares",
+        "beliefs.linear": "beliefs.Linear",
         "dp.evaluation": "Evaluation",
         "dp.mdp": "MDP",
         "dp.optimal": "OptimalPolicy",
@@ -56,10 +67,11 @@ _TYPES = {
     }.items()
     for name in names.split()
 }
+_NAMES = {place: name for name, place in _TYPES.items()}
 
 
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model, solution, belief or result, or a list or dict of them, to a file.
+    """Write a fitted model, solution, agent, belief or result, or a list or dict of them, to a file.
 
     The file holds data and no functions. It replaces an older one only once it is complete, and every later version
     of optant will open it. An object that holds a user's class is refused before anything is written.
@@ -103,7 +115,7 @@ def load(
 
 
 def can_save(value: Any) -> bool:
-    return _TYPES.get(type(value).__name__) == type(value).__module__
+    return (type(value).__module__, type(value).__name__) in _NAMES
 
 
 def _encoded(value: Any, arrays: list[Array]) -> Any:
@@ -133,7 +145,8 @@ def _encoded(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, np.generic):
         return encode(value.item()) if value.dtype.char in "?bhilqBHILQefdU" else {"scalar": encode(np.asarray(value))}
     if can_save(value):
-        return {kind.__name__: {name: encode(part) for name, part in _state_of(value).items()}}
+        state = {name: encode(part) for name, part in _state_of(value).items()}
+        return {_NAMES[kind.__module__, kind.__name__]: state}
     raise TypeError(
         f"save keeps data and never code, so it cannot keep a {kind.__module__}.{kind.__qualname__}. Nothing was "
         "written. pickle keeps any object (cloudpickle, if it holds a lambda)."
@@ -172,6 +185,7 @@ def _decoded(content: Any, read_array: Callable[[int], Array]) -> Any:
             return decode(held)[()]
     if kind not in _TYPES:
         raise archive.UnreadableError(f"the file holds a {kind}, which this optant does not know: upgrade optant")
-    cls = getattr(importlib.import_module(_TYPES[kind]), kind)
+    module, class_name = _TYPES[kind]
+    cls = getattr(importlib.import_module(module), class_name)
     state = {name: decode(part) for name, part in held.items()}
     return cls.from_saved(state) if hasattr(cls, "from_saved") else cls(**state)
