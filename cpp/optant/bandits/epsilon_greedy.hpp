@@ -15,17 +15,38 @@ class EpsilonGreedyPolicy : public IndexPolicy<Greedy, V> {
   using U = simd::WordsLike<V>;
 
   EpsilonGreedyPolicy(const Settings& rule, const Shape& shape)
-      : IndexPolicy<Greedy, V>({}, shape), epsilon_(rule.epsilon) {}
+      : IndexPolicy<Greedy, V>({}, shape), epsilon_(rule.epsilon), lottery_(shape.arms) {}
 
   OPTANT_INLINE U choose(const Turn<V>& turn) {
-    const U greedy = IndexPolicy<Greedy, V>::choose(turn);
-    if (turn.step < this->arms()) return greedy;
-    const U any = uniform_choice(this->uniform(), this->arms());
-    return epsilon_choice(greedy, any, this->uniform(), epsilon_);
+    const auto greedy = this->propose(turn);
+    const V coin = this->generator_.uniform(), luck = this->generator_.uniform();
+    V on_offer;
+    const U any = lottery_.draw_evenly(turn, luck, on_offer);
+    const V first_trial = greedy.score == untried_score ? simd::splat<V>(1.0) : V{};
+    return this->commit(epsilon_choice<V, U>(greedy.arm, any, coin + first_trial, epsilon_));
+  }
+
+  void chances(const Turn<V>& turn, double* by_arm) {
+    IndexPolicy<Greedy, V>::chances(turn, by_arm);
+    const auto offered = [&](std::size_t arm) { return turn.limited() ? turn.offered(arm) : 1.0; };
+    double on_offer = 0;
+    for (std::size_t arm = 0; arm < this->arms(); ++arm) {
+      if (by_arm[arm] > 0 && this->is_untried(arm)) return;
+      on_offer += offered(arm);
+    }
+    for (std::size_t arm = 0; arm < this->arms(); ++arm) {
+      by_arm[arm] = (1 - epsilon_) * by_arm[arm] + epsilon_ * offered(arm) / on_offer;
+    }
+  }
+
+  void renew(std::size_t arm) {
+    IndexPolicy<Greedy, V>::renew(arm);
+    lottery_.resize(this->arms());
   }
 
  private:
   double epsilon_;
+  Lottery<V> lottery_;
 };
 
 }  // namespace optant::bandits

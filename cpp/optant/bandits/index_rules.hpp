@@ -25,13 +25,14 @@ struct Greedy {
   }
 };
 
-// Auer, Cesa-Bianchi and Fischer (2002): the bonus is scale * sqrt(2 ln t / pulls).
-struct Ucb1 {
+// The bonus is (fixed + scale sqrt(2 ln t)) / sqrt(pulls): UCB1 has only the second term, and UCB-E the first.
+struct Ucb {
+  double fixed;
   double scale;
 
   Level level(std::uint64_t step) const {
     const Level unit = step < early_levels.size() ? early_levels[step] : unit_level(step);
-    return {scale * unit.value, scale * unit.growth};
+    return {fixed + scale * unit.value, scale * unit.growth};
   }
 
   template <class V>

@@ -10,6 +10,7 @@
 namespace optant::bandits {
 
 inline constexpr double lowest_score = -std::numeric_limits<double>::infinity();
+inline constexpr double untried_score = std::numeric_limits<double>::infinity();
 
 template <class V>
 class Ranking {

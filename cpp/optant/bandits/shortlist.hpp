@@ -34,16 +34,23 @@ class Shortlist {
   using U = simd::WordsLike<V>;
 
   explicit Shortlist(std::size_t arms)
-      : arms_(arms), groups_(3 + static_cast<std::size_t>(0.4 * std::sqrt(arms))), arm_in_(arms), listed_(arms) {}
+      : arms_(arms),
+        groups_(3 + static_cast<std::size_t>(0.4 * std::sqrt(arms))),
+        arm_in_(arms),
+        seat_of_(arms),
+        listed_(arms + 1) {}
 
   // Lists at least a few arms of each lane, the best among them.
   OPTANT_INLINE void draw_up(const Indices<V>& all, double level) {
     const V cut = find_cut(all, level);
     std::size_t sizes[lanes] = {};
     V ceiling = simd::splat<V>(lowest_score);
+    U next_seat{};
     for (std::size_t arm = 0, end = arms_; arm < end; ++arm) {
       const V score = all.score(arm, level);
       ceiling = simd::max(ceiling, score < cut ? score : ceiling);
+      seat_of_.set(arm, score < cut ? U{} + end : next_seat);
+      next_seat += score < cut ? U{} : U{} + 1;
       const unsigned kept = simd::at_least(score, cut);
 #pragma GCC unroll 8
       for (int lane = 0; lane < lanes; ++lane) {
@@ -54,13 +61,21 @@ class Shortlist {
     ceiling_ = ceiling;
     level_ = level;
     size_ = *std::ranges::max_element(sizes);
-    const V size = simd::to_double(simd::from_lanes<U>([&](int lane) { return std::uint64_t{sizes[lane]}; }));
+    const V size = simd::to_double(next_seat);
     V position{};
     for (std::size_t seat = 0; seat < size_; ++seat, position += 1.0) {
       const U arm = arm_in_.get(seat);
       listed_.means.set(seat, position < size ? all.means.gather(arm) : simd::splat<V>(lowest_score));
       listed_.widths.set(seat, all.widths.gather(arm));
     }
+  }
+
+  // An arm has a new index, whether it is listed or not.
+  OPTANT_INLINE void revise(const U& arm, const V& mean, const V& width) {
+    const U seat = seat_of_.gather(arm);
+    listed_.scatter(seat, mean, width);
+    const V raised = simd::max(ceiling_, index_score(mean, width, level_));
+    ceiling_ = simd::to_double(seat) < static_cast<double>(arms_) ? ceiling_ : raised;
   }
 
   void discard() { size_ = 0; }
@@ -89,6 +104,7 @@ class Shortlist {
   std::size_t arms_;
   std::size_t groups_;
   ByArm<U> arm_in_;
+  ByArm<U> seat_of_;  // the arms that are not listed share a spare last seat
   Indices<V> listed_;
   std::size_t size_ = 0;  // of the longest list; the shorter ones end in seats that cannot win
   V ceiling_;

@@ -46,7 +46,7 @@ class UCB1(BanditPolicy):
             object.__setattr__(self, "scale", positive_number("scale", self.scale, LARGEST))
 
     def _rule(self, arena: Arena) -> Rule:
-        return native.ucb1(self.scale or 1.0)
+        return native.ucb(0, self.scale or 1.0)
 
     def _rewards(self) -> Rewards:
         if self.scale is not None:
