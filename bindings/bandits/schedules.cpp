@@ -20,7 +20,8 @@ py::tuple replay_log(const Rule& rule, std::size_t n_arms, std::uint64_t horizon
   const std::size_t rows = view(arms).size();
   const bool per_arm = contexts && contexts->ndim() == 2;
   const std::size_t features = contexts ? contexts->shape(contexts->ndim() - 1) : 0;
-  require(n_arms > 0 && view(rewards).size() == rows && view(eligible).size() == rows, "the columns differ in length");
+  require(n_arms > 0 && horizon > 0, "a replay needs an arm and a step");
+  require(view(rewards).size() == rows && view(eligible).size() == rows, "the columns differ in length");
   require(std::ranges::all_of(view(arms), [&](std::uint64_t arm) { return arm < n_arms; }), "no such arm");
   require(!available || view(*available).size() == rows * n_arms, "each row needs a flag for each arm");
   require(!contexts || view(*contexts).size() == rows * features * (per_arm ? 1 : n_arms), "the contexts do not fit");

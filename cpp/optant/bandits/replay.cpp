@@ -38,17 +38,19 @@ class Rehearsal {
     before_.reset();
   }
 
- private:
-  void start() {
-    const std::uint64_t replication = 0;
-    strategy_->start(key_, &replication);
+  void start_next_run() {
+    ++run_;
+    start();
   }
+
+ private:
+  void start() { strategy_->start(key_, &run_); }
 
   std::unique_ptr<LiveStrategy> strategy_;
   random::Key key_;
   std::optional<Archive> before_;
   bool holds_choice_ = false;
-  std::uint64_t arm_ = 0;
+  std::uint64_t run_ = 0, arm_ = 0;
   double note_ = 0;
 };
 
@@ -73,7 +75,7 @@ Replayed replay(const Rule& rule, const Shape& shape, random::Key key, const Log
       team.checkpoint();
     }
     if (log.available) std::copy_n(log.available + row * arms, arms, offered.begin());
-    const Offer offer{result.matches.size(), log.available ? offered.data() : nullptr,
+    const Offer offer{result.matches.size() % shape.horizon, log.available ? offered.data() : nullptr,
                       log.contexts ? log.contexts + row * context_size : nullptr};
     if (learned || rows_differ) {
       result.chances.resize(++situations * arms);
@@ -87,6 +89,7 @@ Replayed replay(const Rule& rule, const Shape& shape, random::Key key, const Log
     if (rehearsal.choice(offer, rows_differ) == arm) {
       rehearsal.learn(log.rewards[row], offer.contexts + (shape.per_arm ? 0 : arm * shape.features));
       result.matches.push_back(static_cast<std::int64_t>(row));
+      if (result.matches.size() % shape.horizon == 0) rehearsal.start_next_run();
       learned = true;
     } else if (rows_differ) {
       rehearsal.take_back();

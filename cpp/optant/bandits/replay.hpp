@@ -1,5 +1,5 @@
 // A learning policy led through a log (Li, Chu, Langford and Wang, 2011). It learns from the rows in which it makes
-// the logged choice, and every other row leaves no trace in it.
+// the logged choice, and every other row leaves no trace in it. After each `horizon` matches it starts afresh.
 #pragma once
 
 #include <span>
