@@ -1,0 +1,150 @@
+"""A log's columns as arrays: numbers, labels, the arms on offer and contexts, also after a trip through a text file."""
+
+import ast
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optant.support.checks import on_offer
+from optant.support.types import Array, Floats, Integers
+
+# The fourth power of a reward, and the square of a weighted one, stay finite.
+LARGEST = 1e50
+_NAMES_SHOWN = 30
+_NO_BRACKETS = str.maketrans("[],", "   ")
+
+
+def column_of(table: pd.DataFrame, name: Any, option: str, advice: str = "") -> pd.Series:
+    if name not in table:
+        names = on_offer(name, map(str, table.columns[:_NAMES_SHOWN]))
+        raise ValueError(f"The log has no column {name!r}. Name another with {option}=...{advice} {names}")
+    if not isinstance(column := table[name], pd.Series):
+        raise ValueError(f"The log has several columns called {name!r}")
+    return column
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    if column.dtype.kind in "mMc":
+        raise TypeError(f"Column {column.name!r} must hold real numbers, not {column.dtype}")
+    try:
+        return np.ascontiguousarray(column if column.dtype == float else column.to_numpy(float, na_value=np.nan))
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"Column {column.name!r} must hold numbers: {error}") from None
+
+
+def positions(given: Any, labels: pd.Index, source: str) -> Integers:
+    codes, distinct = pd.factorize(pd.Series(given, copy=False), use_na_sentinel=False)
+    places = {label: place for place, label in enumerate(labels)}
+    for label in distinct.tolist():
+        if label not in places:
+            known = ", ".join(map(repr, labels[:_NAMES_SHOWN])) + (", ..." if len(labels) > _NAMES_SHOWN else "")
+            raise ValueError(f"{source} has the arm {label!r}, which is not among the log's arms: {known}")
+    return np.array([places[label] for label in distinct.tolist()], dtype=np.int64).take(codes)
+
+
+class Offers:
+    """The distinct lists of arms on offer, and the one that each row had."""
+
+    def __init__(self, table: pd.DataFrame, available: str | Mapping[Any, Hashable], pulled: Any) -> None:
+        self.name = available if isinstance(available, str) else None
+        if isinstance(available, str):
+            self.codes, self.lists = _listed(column_of(table, available, "available"))
+            # A file gives the arm "1" back as a number, except inside a list.
+            retyped = {str(label): label for label in pulled.tolist()} if pulled.dtype.kind in "biuf" else {}
+            self.lists = [[retyped.get(label, label) for label in offer] for offer in self.lists]
+        elif isinstance(available, Mapping) and available:
+            flags = np.column_stack([as_numbers(column_of(table, name, "available")) for name in available.values()])
+            if not np.isin(flags, (0, 1)).all():
+                raise ValueError("The columns in available must hold only true and false, or 1 and 0")
+            distinct, self.codes = np.unique(flags > 0, axis=0, return_inverse=True)
+            self.lists = [[label for label, flag in zip(available, row, strict=True) if flag] for row in distinct]
+        else:
+            raise TypeError(f"available must name a column, or a column for each arm, not be {available!r}")
+        self.codes = self.codes.ravel()
+        every = (label for offer in self.lists for label in offer) if isinstance(available, str) else available
+        self.labels = list(dict.fromkeys(every))
+
+    def limits(self, labels: pd.Index) -> bool:
+        return any(set(offer) != set(labels) for offer in self.lists)
+
+    def places(self, labels: pd.Index) -> list[Integers]:
+        """Of each list's arms."""
+        found = positions([label for offer in self.lists for label in offer], labels, "available")
+        return np.split(found, np.cumsum([len(offer) for offer in self.lists[:-1]], dtype=np.int64))
+
+    def flags(self, labels: pd.Index) -> Array:
+        flags = np.zeros((len(self.lists), len(labels)), dtype=bool)
+        for row, places in zip(flags, self.places(labels), strict=True):
+            row[places] = True
+        return flags[self.codes]
+
+
+def _listed(column: pd.Series) -> tuple[Integers, list[Any]]:
+    try:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:
+        cells = column.map(lambda cell: tuple(cell) if isinstance(cell, list | set | np.ndarray) else cell)
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    lists = []
+    for code, cell in enumerate(distinct):
+        try:
+            offer = ast.literal_eval(cell) if isinstance(cell, str) else cell
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            offer = None
+        if not isinstance(offer, tuple | list | set | frozenset):
+            row = np.argmax(codes == code)
+            raise ValueError(f"Column {column.name!r} must list the arms on offer, but row {row} has {cell!r}")
+        lists.append(offer)
+    return codes, lists
+
+
+def stacked(column: pd.Series, offers: Offers | None, labels: pd.Index) -> Floats | None:
+    """A column of arrays as (rows, features) or (rows, arms, features). None for any other column.
+
+    A table in a cell has a row for each arm on offer. The other arms get zeros.
+    """
+    first = column.iloc[0]
+    as_text = isinstance(first, str) and first.startswith("[[")
+    if not (as_text or isinstance(first, np.ndarray | list | tuple)):
+        return None
+    try:
+        if not as_text and np.ndim(first) < 2:
+            return np.array(column.tolist(), dtype=np.float64)
+        places = offers.places(labels) if offers else [np.arange(len(labels))]
+        codes = offers.codes if offers else np.zeros(len(column), dtype=np.int64)
+        arrays = None
+        for row, (cell, code) in enumerate(zip(column, codes.tolist(), strict=False)):
+            if as_text:
+                cell = np.array(cell.translate(_NO_BRACKETS).split(), np.float64).reshape(cell.count("[") - 1, -1)
+            if arrays is None:
+                arrays = np.zeros((len(column), len(labels), np.shape(cell)[1]))
+            if np.shape(cell) != (len(places[code]), arrays.shape[2]):
+                raise ValueError(f"row {row} has the shape {np.shape(cell)}, with {len(places[code])} arms on offer")
+            arrays[row, places[code]] = cell
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f"Column {column.name!r} must hold arrays of numbers that match: {error}") from None
+    return arrays
+
+
+def encoded(columns: dict[Any, Array]) -> Floats:
+    """Finite numbers stay as they are. Text, dates and gaps make the plain columns a standardised design."""
+    plain = {name: values for name, values in columns.items() if values.ndim == 1}
+    if all(values.dtype.kind in "biuf" and not np.isnan(values).any() for values in plain.values()):
+        plain = {}
+    parts = []
+    for name, values in columns.items():
+        if name not in plain:
+            parts.append(values.astype(np.float64, copy=False).reshape(len(values), *values.shape[1:] or [1]))
+            if not np.abs(parts[-1]).max(initial=0) <= LARGEST:
+                raise ValueError(f"The context {name!r} must be finite and within ±{LARGEST:g}")
+    if plain:
+        from optant.supervised.design import Design
+        from optant.supervised.rows import Rows
+
+        table = pd.DataFrame(plain)
+        parts.append(Design.learn(table, Rows({}, np.ones(len(table)), np.arange(len(table))))[1])
+    if by_arm := [part.shape[:2] for part in parts if part.ndim == 3]:
+        parts = [np.broadcast_to(p if p.ndim == 3 else p[:, None], (*by_arm[0], p.shape[-1])) for p in parts]
+    return np.ascontiguousarray(np.concatenate(parts, axis=-1))
