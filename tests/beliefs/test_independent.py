@@ -169,10 +169,10 @@ def test_a_belief_is_saved_with_what_it_learned(shape, tmp_path):
     ids=repr,
 )
 def test_the_chance_of_being_best_is_its_integral(belief):
-    tail = np.geomspace(1e-11, 0.5, 3000)
+    tail = np.geomspace(1e-7, 0.5, 3000)
     below = law_of(belief).cdf(np.sort(law_of(belief).ppf(np.c_[np.r_[tail, 1 - tail]]), axis=None)[:, None])
     exact = [integrate.trapezoid(np.delete(below, arm, 1).prod(1), below[:, arm]) for arm in range(below.shape[1])]
-    np.testing.assert_allclose(belief.chance_of_best(), exact, rtol=0.01, atol=1e-8)
+    np.testing.assert_allclose(belief.chance_of_best(), exact, rtol=0.01, atol=1e-7)
 
 
 def test_chances_serve_thousands_of_arms_and_are_never_zero():

@@ -1,5 +1,6 @@
 """Thompson sampling, and its top-two form for finding the best arm."""
 
+import copy
 from dataclasses import dataclass
 
 from optant._core.bandits import Rule
@@ -21,8 +22,9 @@ class Thompson(BanditPolicy):
     belief: Conjugate | Linear
 
     def __post_init__(self) -> None:
-        if not isinstance(self.belief, Linear):
-            object.__setattr__(self, "belief", own_prior(self.belief, others=", Linear(...)"))
+        linear = isinstance(self.belief, Linear)
+        own = copy.copy(self.belief) if linear else own_prior(self.belief, others=", Linear(...)")
+        object.__setattr__(self, "belief", own)
 
     def _rule(self, arena: Arena) -> Rule:
         if isinstance(self.belief, Linear):
