@@ -26,6 +26,7 @@ struct Live {
   Limits limits;
   std::vector<py::object> labels;  // by position
   py::type choice_type;            // a named tuple of arm and id
+  py::object array_type = py::module_::import("numpy").attr("ndarray");
 
   bool takes(double reward) const {
     return limits.low <= reward && reward <= limits.high && (!limits.whole || reward == std::floor(reward));
@@ -61,7 +62,8 @@ struct Live {
 py::object quick_choose(Live& live, PyObject* const* arguments) {
   const py::handle given = arguments[0];
   if (!live.agent.shape().features) return given.is_none() ? live.choose({}) : py::none();
-  if (!Array<double>::check_(given)) return py::none();
+  // A subclass may hide something, as a masked array does.
+  if (!py::type::handle_of(given).is(live.array_type) || !Array<double>::check_(given)) return py::none();
   const auto context = py::reinterpret_borrow<Array<double>>(given);
   return live.takes(context) ? live.choose({{}, context.data()}) : py::none();
 }

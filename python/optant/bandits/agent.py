@@ -134,7 +134,7 @@ class Agent:
     ) -> None:
         """`observe` each row of a DataFrame or of a file that `op.read_table` reads. If one is refused, none is taken.
 
-        `arm` and `reward` name the columns. Each feature has a column of its own name: x0, x1, ... if it was given none.
+        `arm` and `reward` name the columns. Each feature has the column of its name: x0, x1, ... if it has none.
         """
         import pandas as pd
 
@@ -324,9 +324,9 @@ class Agent:
     def _checked_rewards(self, given: Any, shape: tuple[int, ...], place: str = "at position", base: int = 0) -> Floats:
         """As a flat array."""
         takes = self._takes
-        if not shape and isinstance(given, float | int) and takes.low <= given <= takes.high:
-            if abs(given) <= LARGEST and not (takes.whole and given % 1):
-                return np.array([given], dtype=float)
+        plain = not shape and isinstance(given, float | int) and abs(given) <= LARGEST
+        if plain and takes.low <= given <= takes.high and not (takes.whole and given % 1):
+            return np.array([given], dtype=float)
         rewards = real_array("A reward", list(given) if isinstance(given, Iterator) else given)
         if rewards.shape != shape:
             wanted = f"{shape[0]} rewards, one for each id" if shape else "one reward"

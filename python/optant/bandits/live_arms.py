@@ -51,7 +51,10 @@ class Roster:
             return self._positions[arm]
         except (KeyError, TypeError):
             few = len(self.labels) <= _MOST_NAMED
-            hint = f" {on_offer(repr(arm), map(repr, self.labels))}" if few else ""
+            hint = f" {on_offer(str(arm), map(str, self.labels))}" if few else ""
+            for label in self.labels:
+                if str(label) == str(arm):
+                    hint = f" It has {label!r}, which is of another type."
             raise ValueError(f"The agent has no arm {arm!r}.{hint}") from None
 
     def offered(self, available: Any) -> list[int]:
