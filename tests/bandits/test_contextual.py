@@ -51,6 +51,19 @@ def test_each_replication_draws_one_coefficient():
     assert stats.kstest(rewards[:, 0], stats.norm(2, 3).cdf).pvalue > 0.001
 
 
+def test_each_coefficient_drifts_on_its_own():
+    problem = bandits.Linear([1, 2], contexts=[[[1, 1]]], noise_sd=0, drift=bandits.Drift(0.5), horizon=41)
+    rewards = op.simulate(problem, bandits.Uniform(), 2000, seed=0, record=["reward"]).paths["reward"]
+    assert (rewards[:, 0] == 3).all()
+    assert set(np.diff(rewards).ravel()) == {-1, 0, 1}
+    assert_mean((rewards[:, -1] - 3) ** 2, 2 * 40 * 0.5**2)
+
+
+def test_regret_is_against_the_arms_on_offer():
+    problem = bandits.Linear([3, 4], n_arms=9, available=2, delay=3, horizon=50)
+    assert_mean(op.simulate(problem, bandits.Uniform(), 2000, seed=0).regret, 50 * 5 / np.sqrt(np.pi))
+
+
 def test_bernoulli_chances_are_cut_to_the_unit_interval():
     problem = bandits.Linear([1], contexts=stats.norm([-1, 0.3, 2], 0), rewards="bernoulli", horizon=100)
     runs = op.simulate(problem, bandits.Uniform(), 200, seed=0, record=["arm", "reward"])
@@ -131,7 +144,7 @@ def test_policies_meet_the_same_noise(coef):
 
 @each_source
 def test_threads_lanes_and_the_number_of_replications_change_nothing(contexts, at_each_simd_level):
-    problem = bandits.Linear(stats.norm(COEF), n_arms=5, contexts=contexts, horizon=25)
+    problem = bandits.Linear(stats.norm(COEF), n_arms=5, contexts=contexts, drift=bandits.Drift(0.1), horizon=25)
 
     def totals(replications, n_jobs):
         return op.simulate(problem, bandits.LinUCB(), replications, seed=2, n_jobs=n_jobs).total
@@ -180,6 +193,8 @@ def test_the_problem_keeps_a_copy_of_a_users_arrays():
         ({"noise_sd": -1}, ValueError, "noise_sd"),
         ({"rewards": "binary"}, ValueError, "rewards cannot be"),
         ({"rewards": "bernoulli", "noise_sd": 1}, ValueError, "no noise_sd"),
+        ({"drift": 0.1}, TypeError, "must be a bandits.Drift"),
+        ({"drift": bandits.Drift(0.1, (0, 1))}, ValueError, "without bounds"),
         ({"in_order": True}, ValueError, "needs a table"),
         ({"contexts": TABLE[:, :2]}, ValueError, r"shape \(rows, 3\)"),
         ({"contexts": TABLE[:0]}, ValueError, "with some rows"),

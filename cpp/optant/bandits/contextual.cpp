@@ -90,10 +90,11 @@ class LinearWorld final : public World {
   }
 
   void drift() {
-    const double* const moves = drift_.normals();
+    const double* const coins = drift_.uniforms();
     simd::compiled_for<V>([&, sd = truth_.drift_sd, all = coefficients_]<int>() OPTANT_KERNEL {
       for (std::size_t at = 0, size = truth_.coefficients->size() * rows_; at < size; at += lanes) {
-        simd::store(all + at, simd::load<V>(all + at) + sd * simd::load<V>(moves + at));
+        const V move = simd::load<V>(coins + at) < 0.5 ? simd::splat<V>(-sd) : simd::splat<V>(sd);
+        simd::store(all + at, simd::load<V>(all + at) + move);
       }
     });
   }

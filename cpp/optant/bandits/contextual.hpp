@@ -21,7 +21,7 @@ struct LinearTruth {
   std::shared_ptr<const Source> contexts;      // (arms, features), or (features) if `per_arm`
   bool bernoulli;                              // if so, means are cut to [0, 1], and a reward is 0 or 1
   double noise_sd;
-  double drift_sd;  // of each coefficient's move between steps
+  double drift_sd;  // between steps, each coefficient moves up or down by this
 };
 
 std::shared_ptr<Environment> contextual(LinearTruth truth);

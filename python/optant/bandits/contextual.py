@@ -12,6 +12,7 @@ from optant._core.bandits import contextual as native
 from optant.bandits import sources
 from optant.bandits.bandit import Bandit
 from optant.bandits.base import Arena, Rewards
+from optant.bandits.drift import Drift
 from optant.bandits.means import MAX_ARMS
 from optant.model.sampling import as_data, from_data
 from optant.support.checks import on_offer, real_number, whole_number
@@ -41,6 +42,7 @@ class Linear(Bandit):
             for each arm. A table (rows, d) holds a context in each row, and an array (rows, n_arms, d) a whole step.
         in_order: Read a table from its top, and do not resample its rows.
         rewards: "gaussian", or "bernoulli": 1 with a chance that is the mean cut to [0, 1], and otherwise 0.
+        drift: A `Drift` without bounds: after each step, each coefficient moves up or down by its `sd`.
     """
 
     coef: Any
@@ -50,10 +52,12 @@ class Linear(Bandit):
     contexts: Any = None
     in_order: bool = False
     rewards: Literal["gaussian", "bernoulli"] = "gaussian"
+    drift: Drift | None = None
 
     def __post_init__(self) -> None:
         self._read_arrays()
         self._read_rewards()
+        self._check_drift()
         object.__setattr__(self, "n_arms", self._count_arms())
         if self._arms * self.n_features > MAX_ENTRIES:
             raise ValueError(
@@ -131,6 +135,12 @@ class Linear(Bandit):
         elif self.noise_sd is not None:
             raise ValueError(f"Bernoulli rewards have no noise_sd, but it is {self.noise_sd}")
 
+    def _check_drift(self) -> None:
+        if not isinstance(self.drift, Drift | None):
+            raise TypeError(f"A linear problem's drift must be a bandits.Drift(sd) or None, not {self.drift!r}")
+        if self.drift and self.drift.bounds is not None:
+            raise ValueError(f"Coefficients drift without bounds, but the drift has {self.drift.bounds}")
+
     def _count_arms(self) -> int:
         shown = self._coef_shape[0] if self.per_arm else self._arms_in_contexts()
         if self.n_arms is None and shown is None:
@@ -192,9 +202,8 @@ class Linear(Bandit):
 
     def _environment(self, seed: int, first: int, count: int) -> Environment:
         coef, contexts = self._coef_maker()(seed), self._context_maker()(seed)
-        return native.linear(
-            self._arms, self.per_arm, coef, contexts, self.rewards == "bernoulli", self.noise_sd or 0, 0
-        )
+        bernoulli, drift_sd = self.rewards == "bernoulli", self.drift.sd if self.drift else 0
+        return native.linear(self._arms, self.per_arm, coef, contexts, bernoulli, self.noise_sd or 0, drift_sd)
 
 
 _DRAWN = ("coef", "contexts")
