@@ -105,7 +105,7 @@ struct Resampled {
     const V uniform = random::uniform(bits);
     return simd::from_lanes<V>([&](int lane) OPTANT_KERNEL {
       const Sample& sample = samples[static_cast<std::int64_t>(simd::lane_of(number, lane))];
-      const auto place = random::pick(simd::lane_of(uniform, lane), sample.size);
+      const auto place = static_cast<std::int64_t>(simd::lane_of(uniform, lane) * static_cast<double>(sample.size));
       return values[sample.begin + place] + (simd::lane_of(mean, lane) - sample.mean);
     });
   }

@@ -9,6 +9,63 @@
 namespace optant::bandits {
 namespace {
 
+constexpr double lowest = -std::numeric_limits<double>::infinity();
+// A move takes one random bit. Arm k takes the (k mod 64)-th highest bit of the step's (k / 64)-th draw.
+constexpr std::size_t moves_per_draw = 64;
+
+// Moves the means at `means` the way that the top bits say, and returns them.
+template <bool bounded, class U>
+OPTANT_INLINE simd::DoublesLike<U> stepped(double* means, const U& bits, const Walk& walk) {
+  using V = simd::DoublesLike<U>;
+  const U signed_step = (bits & (std::uint64_t{1} << 63)) | simd::bit_cast<std::uint64_t>(simd::abs(walk.sd));
+  V mean = simd::load<V>(means) + simd::bit_cast<V>(signed_step);
+  if constexpr (bounded) mean = simd::min(simd::max(mean, 2 * walk.low - mean), 2 * walk.high - mean);
+  simd::store(means, mean);
+  return mean;
+}
+
+// One replication, with lanes across its arms.
+template <int W>
+class LoneWalker final : public Motion {
+ public:
+  LoneWalker(const Walk& walk, const Standing& standing) : walk_(walk), standing_(standing) {}
+
+  std::uint64_t start(const std::uint64_t* replications) override {
+    generator_ = random::Generator<>::keyed(walk_.key, *replications);
+    return 1;
+  }
+
+  std::uint64_t move(std::uint64_t step) override {
+    simd::compiled_for<V>([this]<int>() OPTANT_KERNEL {
+      const Walk walk = walk_;
+      V highest = simd::splat<V>(lowest);
+      double best = lowest;
+      for (std::size_t first = 0; first < standing_.arms; first += moves_per_draw) {
+        const std::size_t count = std::min(standing_.arms - first, moves_per_draw);
+        const std::uint64_t bits = generator_.bits();
+        double* means = standing_.means + first;
+        auto lanes = simd::splat<simd::Words<W>>(bits) << simd::lane_indices<W>();
+        std::size_t at = 0;
+        for (; at + W <= count; at += W, lanes <<= W)
+          highest = simd::max(highest, stepped<true>(means + at, lanes, walk));
+        for (; at < count; ++at) best = simd::max(best, stepped<true>(means + at, bits << at, walk));
+      }
+#pragma GCC unroll 4
+      for (int lane = 0; lane < W; ++lane) best = simd::max<double>(best, highest[lane]);
+      *standing_.best = best;
+    });
+    return step + 1;
+  }
+
+ private:
+  using V = simd::Doubles<W>;
+
+  Walk walk_;
+  Standing standing_;
+  random::Generator<> generator_{};
+};
+
+// Lanes across replications.
 template <class V>
 class Walker final : public Motion {
  public:
@@ -35,28 +92,23 @@ class Walker final : public Motion {
     Generator generator;
   };
 
-  // A move takes one random bit, as its sign.
   template <bool bounded>
   void move_all() {
     each([&](Generator& kept, std::size_t row) OPTANT_KERNEL {
-      const std::size_t arms = standing_.arms, stride = simd::is_scalar<V> ? 1 : standing_.rows;
-      const double twice_low = 2 * walk_.low, twice_high = 2 * walk_.high;
-      const auto size = simd::bit_cast<std::uint64_t>(walk_.sd);
+      const std::size_t arms = standing_.arms, stride = standing_.rows;
+      const Walk walk = walk_;
       double* means = standing_.means + row;
       U bits;
       const auto move_next = [&](V& highest) OPTANT_KERNEL {
-        V mean = simd::load<V>(means) + simd::bit_cast<V>((bits & (std::uint64_t{1} << 63)) | size);
-        if constexpr (bounded) mean = simd::min(simd::max(mean, twice_low - mean), twice_high - mean);
-        simd::store(means, mean);
-        highest = simd::max(highest, mean);
+        highest = simd::max(highest, stepped<bounded>(means, bits, walk));
         means += stride;
         bits += bits;
       };
       // Two running maxima halve the wait for each.
-      V even = simd::splat<V>(-std::numeric_limits<double>::infinity()), odd = even;
-      for (std::size_t first = 0; first < arms; first += 64) {
+      V even = simd::splat<V>(lowest), odd = even;
+      for (std::size_t first = 0; first < arms; first += moves_per_draw) {
         bits = kept.bits();
-        std::size_t left = std::min<std::size_t>(arms - first, 64);
+        std::size_t left = std::min(arms - first, moves_per_draw);
         for (; left > 1; left -= 2) {
           move_next(even);
           move_next(odd);
@@ -84,8 +136,8 @@ class Walking final : public Restlessness {
   explicit Walking(Walk walk) : walk_(walk) {}
 
   std::unique_ptr<Motion> motion(const Standing& standing) const override {
-    if (standing.rows == 1) return std::make_unique<Walker<double>>(walk_, standing);
     return simd::with_width([&]<int W>() -> std::unique_ptr<Motion> {
+      if (standing.rows == 1) return std::make_unique<LoneWalker<std::min(W, 4)>>(walk_, standing);
       return std::make_unique<Walker<simd::Doubles<W>>>(walk_, standing);
     });
   }
@@ -148,7 +200,7 @@ class Switcher final : public Motion {
       }
       return;
     }
-    best[at] = -std::numeric_limits<double>::infinity();
+    best[at] = lowest;
     for (std::size_t arm = 0; arm < arms; ++arm) {
       const double mean =
           table.empty() ? pool[pick(pool.size())] : table[row.done % (table.size() / arms) * arms + arm];

@@ -118,7 +118,7 @@ def numbers(name: str, given: Any, expected: str) -> Floats:
         raise ValueError(f"{name} has masked values: drop or fill them first")
     try:
         values = np.asarray(given)
-        if values.dtype.kind in "biufO":
+        if values.dtype.kind in "biufO" and given is not None:
             values = np.array(values, dtype=float, order="C")
             values.flags.writeable = False
             return values

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +19,10 @@ from optant.beliefs.conjugate import LARGEST
 from optant.model.blocks import Settings
 from optant.support.checks import on_offer
 from optant.support.types import Floats
+
+
+class _Samples(dict[Hashable, Floats]):
+    """Each arm's rewards: never a table's columns, whatever the labels."""
 
 
 class _ComparedByContent:
@@ -73,8 +76,8 @@ class Resampled(_ComparedByContent, Armed):
 
     @classmethod
     def from_saved(cls, state: dict[str, Any]) -> Self:
-        # A plain dict would be read as a distribution.
-        return super().from_saved(state | {"data": MappingProxyType(dict(state["data"]))})
+        parts = dict(state)
+        return cls(_Samples(parts.pop("data")), **parts)
 
     @property
     def _values(self) -> Floats:
@@ -167,7 +170,8 @@ def _span(rewards: Floats) -> Rewards:
 
 
 def _samples(data: Any, arm: Hashable, reward: Hashable) -> dict[Hashable, Floats]:
-    if hasattr(data, "columns") or (isinstance(data, Mapping) and arm in data and reward in data):
+    in_columns = isinstance(data, Mapping) and not isinstance(data, _Samples) and arm in data and reward in data
+    if in_columns or hasattr(data, "columns"):
         data = _grouped(data, arm, reward)
     if not isinstance(data, Mapping):
         raise TypeError(f"data must map each arm to its rewards, or be a table of them, not a {type(data).__name__}")
@@ -179,7 +183,7 @@ def _samples(data: Any, arm: Hashable, reward: Hashable) -> dict[Hashable, Float
             raise ValueError(f"Arm {label!r} needs a list of at least one reward, but has the shape {sample.shape}")
         if place := _first_unfit(sample):
             raise ValueError(f"{_UNFIT}, but arm {label!r} has {sample[place]}")
-    return samples
+    return _Samples(samples)
 
 
 def _grouped(table: Any, arm: Hashable, reward: Hashable) -> dict[Hashable, Any]:
@@ -208,4 +212,4 @@ def _content(value: Any) -> Hashable:
         return tuple(_content(getattr(value, part.name)) for part in dataclasses.fields(value))
     if isinstance(value, dict):
         return tuple((label, _content(sample)) for label, sample in value.items())
-    return (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else value  # type: ignore[no-any-return]
+    return (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else value
