@@ -26,6 +26,12 @@ PLAIN = [
     bandits.EXP3(),
     bandits.ExploreThenCommit(),
     bandits.SuccessiveRejects(),
+    bandits.Thompson(beliefs.Gamma(1, 1)),
+    bandits.Thompson(beliefs.NormalGamma()),
+    bandits.TopTwoThompson(beliefs.Beta()),
+    bandits.Greedy(),
+    bandits.EpsilonGreedy(),
+    bandits.UCB1(),
     # MORE
 ]
 LINEAR = [
@@ -353,6 +359,29 @@ def test_a_bad_context_is_refused(per_arm, context, message):
 def test_bad_settings_are_refused(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         Agent(**{"policy": BETA, "arms": 2} | arguments)
+
+
+def test_priors_by_arm_stay_with_their_arms():
+    policy = bandits.Thompson(beliefs.Beta([90, 1, 50], [10, 99, 50]))
+    agent = Agent(policy, ["good", "bad", "fair"], seed=0)
+    policy.belief.update(0, 1)
+    agent.remove_arm("good")
+    twin = pickle.loads(pickle.dumps(agent))
+    assert twin.recommend() == "fair"
+    assert twin.policy.belief.alpha.tolist() == [90, 1, 50]
+    before = pickle.dumps(twin)
+    with pytest.raises(ValueError, match="prior"):
+        twin.add_arm("new")
+    assert same_state(twin, before)
+
+
+@pytest.mark.parametrize("per_arm", [None, True, False])
+def test_evaluate_reads_the_log(per_arm):
+    agent, rng = new_agent(bandits.Uniform(), per_arm, log=True), np.random.default_rng(0)
+    for step in range(1000):
+        chosen = agent.choose(COLOURS[step % 2 :], draw_context(agent, per_arm, rng))
+        agent.update(chosen, COLOURS.index(chosen.arm) + rng.normal(0, 0.1))
+    assert float(bandits.evaluate("blue", agent.log(), seed=0).value) == pytest.approx(2, abs=0.03)
 
 
 def test_the_last_arm_stays():

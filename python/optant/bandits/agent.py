@@ -1,5 +1,6 @@
 """A bandit policy at work."""
 
+import copy
 import math
 import os
 import threading
@@ -67,7 +68,8 @@ class Agent:
 
     @property
     def policy(self) -> BanditPolicy:
-        return self._policy
+        """The settings that the agent started from. A belief among them is still the prior."""
+        return copy.deepcopy(self._policy)
 
     @property
     def seed(self) -> int:
@@ -256,7 +258,8 @@ class Agent:
                 f"policy must be a bandit policy, such as bandits.UCB1(), not {policy!r}. "
                 "op.Controller runs other policies live."
             )
-        self._policy, self._takes = policy, policy._rewards()
+        # A belief can be updated in place, and the saved policy must be the one that plays.
+        self._policy, self._takes = copy.deepcopy(policy), policy._rewards()
         self._roster = Roster(arms)
         self._seed = resolve_seed(seed)
         self._features = Features(features, _flag("per_arm", per_arm))

@@ -29,6 +29,7 @@ _TYPES = {
         "bandits.indices": "EpsilonGreedy Greedy KLUCB UCB UCB1 UCBE UCBV",
         "bandits.intervals": "BayesUCB IntervalEstimation",
         "bandits.linear_policies": "ExploitASAP LinUCB RandomizedDraws",
+        "bandits.offline.evaluation": "bandits.Evaluation",
         "bandits.phased": "ExploreThenCommit SuccessiveRejects",
         "bandits.problems": "Bernoulli Exponential Gaussian HeavyTailed Poisson",
         "bandits.randomized": "Boltzmann EXP3 Uniform",
