@@ -27,7 +27,7 @@ PLAIN = [
     bandits.ExploreThenCommit(),
     bandits.SuccessiveRejects(),
     bandits.Thompson(beliefs.Gamma(1, 1)),
-    bandits.Thompson(beliefs.NormalGamma()),
+    bandits.Thompson(beliefs.NormalGamma(0, 1, 1, 1)),
     bandits.TopTwoThompson(beliefs.Beta()),
     bandits.Greedy(),
     bandits.EpsilonGreedy(),
@@ -146,7 +146,10 @@ def test_logging_and_asking_change_no_choice(policy, per_arm):
 def test_logged_probabilities_match_frequencies(policy, per_arm):
     """Agents that differ only in their seeds meet the same past, and then make one choice each."""
     rng, offered, count = np.random.default_rng(3), COLOURS[:3], 400
-    past = [(arm, arm != "red" and rng.random() < 0.6, None if per_arm is None else rng.normal(size=3)) for arm in COLOURS * 2]
+    past = [
+        (arm, arm != "red" and rng.random() < 0.6, None if per_arm is None else rng.normal(size=3))
+        for arm in COLOURS * 2
+    ]
     context = draw_context(new_agent(policy, per_arm), per_arm, rng)
     picks, claims = Counter(), Counter()
     for seed in range(count):
@@ -175,9 +178,15 @@ def test_a_logged_probability_has_its_closed_form():
 @pytest.mark.parametrize("per_arm", [True, False])
 def test_the_log_holds_what_was_offered_and_survives_saving(per_arm, tmp_path):
     agent = Agent(bandits.Uniform(), COLOURS, seed=0, features=["age", "visits"], per_arm=per_arm, log=True)
-    assert list(agent.log()) == ["id", "arm", "reward", "probability", "age", "visits", "available"] + ["contexts"] * (not per_arm)
+    assert list(agent.log()) == ["id", "arm", "reward", "probability", "age", "visits", "available"] + ["contexts"] * (
+        not per_arm
+    )
     context = np.array([1.0, 2.0]) if per_arm else np.arange(8.0).reshape(4, 2)
-    first, second, third = agent.choose(["blue"], context), agent.choose(context=context), agent.choose(["grey", "red"], context)
+    first, second, third = (
+        agent.choose(["blue"], context),
+        agent.choose(context=context),
+        agent.choose(["grey", "red"], context),
+    )
     context += 100
     agent.update(first, 0.5)
     agent.abandon(third)

@@ -51,6 +51,10 @@ class Agent:
         max_pending: Beyond this many choices without a reward, the oldest is abandoned.
     """
 
+    _roster: Roster
+    _live: native.Live
+    _lock: "threading.RLock"
+
     def __init__(
         self,
         policy: BanditPolicy,

@@ -118,7 +118,7 @@ class Features:
 def real_array(what: str, given: Any) -> Floats:
     """A new array of floats. Text is refused even if it spells a number, and a masked entry becomes NaN."""
     if isinstance(given, np.ma.MaskedArray):
-        given = given.astype(float).filled(np.nan)
+        given = np.ma.filled(given.astype(float), np.nan)
     try:
         values = np.asarray(given)
     except ValueError:
