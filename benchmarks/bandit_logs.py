@@ -20,7 +20,7 @@ def make_log():
 
 def plain_fixed(log, chances, context=()):
     """Doubly robust, self-normalised, plain and replay estimates with their standard errors, and no checks."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     arms, rewards, probabilities = (log[name].to_numpy() for name in ("arm", "reward", "probability"))
     folds = rng.integers(FOLDS, size=len(log))
     logged, direct = np.empty((2, len(log)))
@@ -49,7 +49,7 @@ def plain_fixed(log, chances, context=()):
 
 def plain_thompson(log, horizon):
     """Replay alone. A choice waits for its match, so there is one draw for each step."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     kept = log[rng.random(len(log)) * log["probability"] < log["probability"].min()]
     counts, earned, choice = np.ones((2, ARMS)), [], 0
     for arm, reward in zip(kept["arm"].tolist(), kept["reward"].tolist(), strict=True):

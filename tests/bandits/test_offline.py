@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import optant as op
 from optant import bandits, beliefs
+from optant.bandits.offline.ridge import leave_folds_out, standardised
 
 OPEN_BANDIT = Path(__file__).parents[3] / "shared" / "data" / "bandits"
 METHODS = ["value", "doubly_robust", "snips", "ips", "replay"]
@@ -118,7 +119,9 @@ def test_text_and_gaps_in_the_context():
     assert abs(informed) < 3 * informed.stderr
 
 
-@pytest.mark.parametrize("policy", [bandits.Greedy(), bandits.Thompson(beliefs.Beta()), bandits.ExploreThenCommit(), bandits.EXP3()])
+@pytest.mark.parametrize(
+    "policy", [bandits.Greedy(), bandits.Thompson(beliefs.Beta()), bandits.ExploreThenCommit(), bandits.EXP3()]
+)
 def test_a_learning_policy_on_a_skewed_log_earns_what_it_would_live(policy):
     truth = op.simulate(bandits.Bernoulli(MEANS, horizon=20), policy, 100_000, seed=0).measures["total"].mean() / 20
     check_against(truth, policy, (coin_log(3000, seed) for seed in range(50)), horizon=20)
@@ -248,3 +251,44 @@ def damaged(column, value):
 def test_what_cannot_be_answered_is_refused(policy, log, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         bandits.evaluate(policy, log, **options)
+
+
+def test_the_default_model_is_ridge_regression_on_the_other_folds():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(200, 3)) @ [[1, 1, 0], [0, 1, 0], [0, 0, 9]]
+    targets = 1e6 + features @ [1, -2, 0.1] + 0.01 * rng.normal(size=200)
+    columns = standardised(features)
+    first = leave_folds_out(columns, targets, np.split(np.arange(200), 4))[0]
+    plain = LinearRegression().fit(columns.T[50:], targets[50:])
+    assert first == pytest.approx([plain.intercept_, *plain.coef_], abs=2e-3)
+    assert np.abs(leave_folds_out(columns, rng.normal(size=200), np.split(np.arange(200), 4))[:, 1:]).mean() < 0.05
+
+
+def test_the_default_model_narrows_the_interval_and_keeps_it_honest():
+    check_against(0.5, lambda x: 1 * (x > 0), (context_log(400, seed, 0.1) for seed in range(100)))
+    result = bandits.evaluate(lambda x: 1 * (x > 0), context_log(400, 0, 0.1), seed=0)
+    assert result.value.stderr < 0.4 * result.ips.stderr
+
+
+@pytest.mark.parametrize("per_arm", [True, False])
+def test_an_agents_log_is_read_as_it_is(per_arm, tmp_path):
+    """An arm pays its slope times x. Arm "1" is often away, and a fifth of the rewards never come."""
+    rng, slopes = np.random.default_rng(0), {"up": 1.0, "1": 0.0, "down": -1.0}
+    agent = bandits.Agent(bandits.Uniform(), list(slopes), features=["x"], per_arm=per_arm, log=True, seed=0)
+    for step, x in enumerate(rng.uniform(-1, 1, 3000)):
+        context = [x] if per_arm else [[slope * x] for slope in slopes.values()]
+        choice = agent.choose(available=["up", "down"] if step % 2 else None, context=context)
+        if step % 5:
+            agent.update(choice.id, slopes[choice.arm] * x + 0.05 * rng.normal())
+    agent.log().to_csv(tmp_path / "log.csv", index=False)
+
+    def best(x=None, contexts=None):
+        return np.where((x if per_arm else contexts[:, 0, 0]) > 0, "up", "down")
+
+    for log in (agent.log(), tmp_path / "log.csv"):
+        for model in (None, LinearRegression()):
+            result = bandits.evaluate(best, log, model=model, seed=0)
+            assert result.value == pytest.approx(0.5, abs=0.015)
+            assert result.value.stderr < 0.007
+            assert result.missing_rewards == 600
+        assert 0.45 < bandits.evaluate(bandits.LinUCB(0.1), log, horizon=150, seed=0).value < 0.52

@@ -147,4 +147,7 @@ def encoded(columns: dict[Any, Array]) -> Floats:
         parts.append(Design.learn(table, Rows({}, np.ones(len(table)), np.arange(len(table))))[1])
     if by_arm := [part.shape[:2] for part in parts if part.ndim == 3]:
         parts = [np.broadcast_to(p if p.ndim == 3 else p[:, None], (*by_arm[0], p.shape[-1])) for p in parts]
-    return np.ascontiguousarray(np.concatenate(parts, axis=-1))
+    # Single columns are copied several times as fast when each stays in one piece.
+    if all(part.shape[1:] == (1,) for part in parts):
+        return np.array([part[:, 0] for part in parts]).T
+    return np.concatenate(parts, axis=-1)

@@ -121,13 +121,14 @@ def evaluate(
     horizon = None if horizon is None else whole_number("horizon", horizon, 1, MAX_COUNT)
     rows = read_log(log, arm, reward, probability, context, available, arms, missing_reward)
     chances: Chances
+    matches = runs = None
     if isinstance(policy, BanditPolicy) and not isinstance(policy, Uniform):
         chances, matches = replay(policy, rows, horizon, seed)
         rows = rows.head(matches[-1, -1] + 1)
         runs, horizon = matches.shape
     else:
         chances, named = fixed_chances(policy, rows)
-        matches = runs = horizon = None
+        horizon = None
         if context is None and not rows.context:
             rows = dataclasses.replace(rows, context=named)
     estimates = Weighing(rows, chances, matches).estimates(cross_fit(rows, chances, model, seed), seed)

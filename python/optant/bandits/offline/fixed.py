@@ -32,7 +32,7 @@ def fixed_chances(policy: Any, log: Log) -> tuple[Chances, list[str]]:
 
 
 def _read(policy: Any, log: Log) -> Chances:
-    if isinstance(policy, Hashable) and (np.ndim(policy) == 0 or policy in log.labels):
+    if pd.api.types.is_scalar(policy) or (isinstance(policy, Hashable) and policy in log.labels):
         return _picks([policy], log)
     if isinstance(policy, pd.Series) and _are_chances(policy, log):
         policy = policy.to_dict()

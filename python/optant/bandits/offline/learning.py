@@ -33,8 +33,9 @@ def replay(policy: BanditPolicy, log: Log, horizon: int | None, seed: int) -> Ru
         f"A policy that learns gets about {steps:,.3g} steps from this log: "
         f"its {len(log):,} rows times its least probability, {least:.3g}"
     )
-    if horizon is None and (horizon := int(steps / _DEFAULT_RUNS)) < 2:
+    if horizon is None and steps < 2 * _DEFAULT_RUNS:
         raise ValueError(f"{supply}. That is too few. Log with more exploration, or evaluate a fixed policy")
+    horizon = horizon or int(steps / _DEFAULT_RUNS)
     luck = np.random.default_rng(key_for(seed, "thinning")).random(len(log))
     contexts = log.contexts()
     features, per_arm = (0, False) if contexts is None else (contexts.shape[-1], contexts.ndim == 2)

@@ -6,6 +6,8 @@ import numpy as np
 
 from optant.bandits.offline.chances import Chances
 from optant.bandits.offline.logs import Log
+from optant.bandits.offline.ridge import leave_folds_out, standardised
+from optant.support.blas import one_blas_thread
 from optant.support.seeds import key_for
 from optant.support.types import Array, Floats, Integers
 
@@ -23,8 +25,14 @@ def cross_fit(log: Log, chances: Chances, model: Any, seed: int) -> Predictions:
     folds = np.random.default_rng(key_for(seed, "folds")).integers(_FOLDS, size=len(log))
     cells = folds * log.n_arms + log.arms
     means = _means_of_other_folds(log, cells)
+    contexts = log.contexts()
+    if contexts is not None and model is None:
+        with one_blas_thread():
+            if contexts.ndim == 3:
+                return _shared_ridge(log, contexts, chances, folds)
+            return _ridge_by_arm(means, log, contexts, chances, folds, cells)
     predictions = Predictions(means.take(cells), chances.expected(means, folds))
-    if (contexts := log.contexts()) is not None:
+    if contexts is not None:
         _refine(predictions, means, log, contexts, chances, folds, _regressor(model, seed))
     elif model is not None:
         raise ValueError("model has nothing to predict from. Name the log's columns for it as context=[...]")
@@ -41,16 +49,43 @@ def _means_of_other_folds(log: Log, cells: Integers) -> Floats:
     return np.asarray((sums + overall) / (counts + 1))
 
 
+def _ridge_by_arm(
+    means: Floats, log: Log, contexts: Floats, chances: Chances, folds: Integers, cells: Integers
+) -> Predictions:
+    columns = standardised(contexts)
+    # NumPy sorts narrow integers in linear time. Rows without a reward come last.
+    groups = np.where(log.answered, cells, means.size).astype(np.min_scalar_type(means.size))
+    members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups, minlength=means.size)))
+    coefficients = np.zeros((1 + len(columns), *means.shape))
+    coefficients[0] = means
+    for arm in range(log.n_arms):
+        own = members[arm : means.size : log.n_arms]
+        sizes = np.array([len(rows) for rows in own])
+        if (enough := sizes.sum() - sizes >= _LEAST_ROWS).any():
+            coefficients[:, enough, arm] = leave_folds_out(columns, log.rewards, own)[enough].T
+    logged, direct = coefficients[0].take(cells), chances.expected(coefficients[0], folds)
+    for slopes, column in zip(coefficients[1:], columns, strict=True):
+        logged += slopes.take(cells) * column
+        direct += chances.expected(slopes, folds) * column
+    return Predictions(logged, direct)
+
+
+def _shared_ridge(log: Log, contexts: Floats, chances: Chances, folds: Integers) -> Predictions:
+    rows = np.arange(len(log))
+    columns = standardised(contexts.reshape(-1, contexts.shape[2])).reshape(-1, len(log), log.n_arms)
+    seen = columns[:, rows, log.arms]
+    members = [np.flatnonzero(log.answered & (folds == fold)) for fold in range(_FOLDS)]
+    coefficients = leave_folds_out(np.ascontiguousarray(seen), log.rewards, members)[folds]
+    by_arm = coefficients[:, :1] + np.einsum("rf,fra->ra", coefficients[:, 1:], columns)
+    direct = np.sum([chances.of(arm) * by_arm[:, arm] for arm in range(log.n_arms)], axis=0)
+    return Predictions(by_arm[rows, log.arms], direct)
+
+
 def _regressor(model: Any, seed: int) -> Any:
     from sklearn.base import is_regressor
-    from sklearn.linear_model import RidgeCV
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
 
     from optant.supervised.foreign import seeded
 
-    if model is None:
-        return make_pipeline(StandardScaler(), RidgeCV(alphas=np.logspace(-1, 5, 4)))
     if isinstance(model, type) or not hasattr(model, "__sklearn_tags__") or not is_regressor(model):
         raise TypeError(f"model must be a scikit-learn regressor, such as Ridge(), not {model!r}")
     return seeded(model, seed % 2**32)
@@ -74,10 +109,11 @@ def _refine(
 
     common = fit(log.answered) if shared else []
     members = [np.flatnonzero(folds == fold) for fold in range(_FOLDS)]
-    for arm in np.flatnonzero(chances.totals()).tolist():
+    for arm in range(log.n_arms):
         shares, features = chances.of(arm), contexts[:, arm] if shared else contexts
+        needed = (shares > 0) | (log.arms == arm)
         for fold, fitted in enumerate(common or fit(log.answered & (log.arms == arm))):
-            rows = members[fold][shares[members[fold]] > 0]
+            rows = members[fold][needed[members[fold]]]
             if fitted is None or not len(rows):
                 continue
             predicted = np.ravel(fitted.predict(features.take(rows, axis=0)))
