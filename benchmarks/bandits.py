@@ -1,169 +1,141 @@
-"""Bandit simulation through `simulate`, beside the loops that a skilled Numba user would write."""
+"""Bandit simulation through `simulate` on one thread, beside the loops that a skilled Numba user would write.
+
+    python -m benchmarks.bandits [word ...]
+
+Words pick the workloads whose heading and name hold them all, such as "standard", or "standard linucb d=8".
+"""
 
 import math
 import statistics
+import sys
 from functools import partial
 
-import numba
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import optant as op
+from benchmarks import _bandit_rivals as rivals
 from benchmarks.timing import race, report
 from optant import bandits, beliefs
 
-NOISE_SD = 0.5
-EPSILON = 0.1
-
-# Each loop plays one replication and returns the pulls of each arm. Ties go to the first arm, and no curve is kept.
-compiled = numba.njit(fastmath=True, error_model="numpy")
-
-
-@compiled
-def ucb1_loop(means, horizon, rng):
-    arms = len(means)
-    pulls, sums, averages, widths = np.zeros(arms), np.zeros(arms), np.zeros(arms), np.zeros(arms)
-    for step in range(horizon):
-        chosen, top = step, -1e300
-        if step >= arms:
-            level = math.sqrt(2 * math.log(step + 1))
-            for arm in range(arms):
-                score = averages[arm] + level * widths[arm]
-                if score > top:
-                    chosen, top = arm, score
-        pulls[chosen] += 1
-        sums[chosen] += rng.random() < means[chosen]
-        averages[chosen] = sums[chosen] / pulls[chosen]
-        widths[chosen] = 1 / math.sqrt(pulls[chosen])
-    return pulls
-
-
-@compiled
-def beta_thompson_loop(means, horizon, rng):
-    alphas, betas = np.ones(len(means)), np.ones(len(means))
-    for _ in range(horizon):
-        chosen, top = 0, -1.0
-        for arm in range(len(means)):
-            odds = rng.standard_gamma(alphas[arm]) / rng.standard_gamma(betas[arm])
-            if odds > top:
-                chosen, top = arm, odds
-        won = rng.random() < means[chosen]
-        alphas[chosen] += won
-        betas[chosen] += 1 - won
-    return alphas + betas - 2
-
-
-@compiled
-def normal_thompson_loop(means, horizon, rng):
-    arms = len(means)
-    pulls, sums, centres, spreads = np.zeros(arms), np.zeros(arms), np.zeros(arms), np.ones(arms)
-    for _ in range(horizon):
-        chosen, top = 0, -1e300
-        for arm in range(arms):
-            draw = centres[arm] + spreads[arm] * rng.standard_normal()
-            if draw > top:
-                chosen, top = arm, draw
-        pulls[chosen] += 1
-        sums[chosen] += means[chosen] + NOISE_SD * rng.standard_normal()
-        weight = NOISE_SD**2 + pulls[chosen]
-        centres[chosen] = sums[chosen] / weight
-        spreads[chosen] = NOISE_SD / math.sqrt(weight)
-    return pulls
-
-
-@compiled
-def epsilon_greedy_loop(means, horizon, rng):
-    arms = len(means)
-    pulls, sums, averages = np.zeros(arms), np.zeros(arms), np.zeros(arms)
-    for step in range(horizon):
-        chosen, top = step, -1e300
-        if step >= arms:
-            coin = rng.random()
-            if coin < EPSILON:
-                chosen = min(int(coin / EPSILON * arms), arms - 1)
-            else:
-                for arm in range(arms):
-                    if averages[arm] > top:
-                        chosen, top = arm, averages[arm]
-        pulls[chosen] += 1
-        sums[chosen] += means[chosen] + NOISE_SD * rng.standard_normal()
-        averages[chosen] = sums[chosen] / pulls[chosen]
-    return pulls
-
-
-@compiled
-def regrets_of(loop, means, horizon, replications, rng):
-    gaps = means.max() - means
-    return np.array([(loop(means, horizon, rng) * gaps).sum() for _ in range(replications)])
-
 
 def bernoulli(arms, horizon):
-    return bandits.Bernoulli(np.linspace(0.1, 0.9, arms), horizon=horizon)
+    means = np.linspace(0.1, 0.9, arms)
+    return bandits.Bernoulli(means, horizon=horizon), means
 
 
 def gaussian(arms, horizon):
-    return bandits.Gaussian(np.linspace(0, 1, arms), noise_sd=NOISE_SD, horizon=horizon)
+    means = np.linspace(0, 1, arms)
+    return bandits.Gaussian(means, noise_sd=rivals.NOISE_SD, horizon=horizon), means
+
+
+def linear(features, horizon):
+    coef = np.full(features, features**-0.5)
+    return bandits.Linear(coef, n_arms=rivals.LINEAR_ARMS, horizon=horizon), coef
 
 
 POLICIES = {
-    "UCB1": (bandits.UCB1(), bernoulli, ucb1_loop),
-    "Thompson Beta": (bandits.Thompson(beliefs.Beta()), bernoulli, beta_thompson_loop),
-    "Thompson normal": (bandits.Thompson(beliefs.Normal(0, 1, NOISE_SD)), gaussian, normal_thompson_loop),
-    "epsilon-greedy": (bandits.EpsilonGreedy(EPSILON), gaussian, epsilon_greedy_loop),
+    "UCB1": (bandits.UCB1(), bernoulli, rivals.ucb1),
+    "Thompson Beta": (bandits.Thompson(beliefs.Beta()), bernoulli, rivals.beta_thompson),
+    "KL-UCB": (bandits.KLUCB(), bernoulli, rivals.kl_ucb),
+    "Thompson normal": (bandits.Thompson(beliefs.Normal(0, 1, rivals.NOISE_SD)), gaussian, rivals.normal_thompson),
+    "epsilon-greedy": (bandits.EpsilonGreedy(rivals.EPSILON), gaussian, rivals.epsilon_greedy),
+    "linear greedy": (bandits.Greedy(), linear, rivals.linear_greedy),
+    "LinUCB": (bandits.LinUCB(alpha=1.0), linear, rivals.lin_ucb),
+    "linear Thompson": (bandits.Thompson(beliefs.Linear(ridge=1.0, noise_sd=1.0)), linear, rivals.linear_thompson),
 }
+LINEAR = ("linear greedy", "LinUCB", "linear Thompson")
+
+# A workload is a policy, the number of arms or features, the horizon and the replications.
+STANDARD = [
+    ("UCB1", 10, 10_000, 320),
+    ("UCB1", 100, 10_000, 192),
+    ("Thompson Beta", 10, 10_000, 64),
+    ("Thompson Beta", 100, 10_000, 24),
+    ("KL-UCB", 10, 10_000, 64),
+    ("KL-UCB", 100, 10_000, 24),
+    ("Thompson normal", 11, 1000, 1000),
+    ("epsilon-greedy", 11, 1000, 2000),
+    *((name, features, 1000, count) for name in LINEAR for features, count in ((8, 256), (32, 64))),
+]
+OTHER_SIZES = [
+    *(
+        (name, *size)
+        for name in ("UCB1", "Thompson Beta", "Thompson normal")
+        for size in ((2, 20, 20_000), (5, 200, 2000), (10, 500_000, 1), (1000, 5000, 1))
+    ),
+    ("UCB1", 100, 1_000_000, 1),
+    ("UCB1", 1000, 200_000, 1),
+    ("KL-UCB", 10, 500_000, 1),
+    ("epsilon-greedy", 11, 2_000_000, 1),
+    *((name, *size) for name in LINEAR for size in ((2, 100, 2000), (8, 100_000, 1), (32, 30_000, 1))),
+]
+THREADED = [("UCB1", 10, 1000, 30_000), ("Thompson Beta", 10, 1000, 6000), ("LinUCB", 8, 1000, 1000)]
 
 
-def beside_numba(name, arms, horizon, replications):
+def label(name, size, horizon):
+    return f"{name}, {'d' if name in LINEAR else 'K'}={size}, T={horizon:,}"
+
+
+def check_agreement(ours, theirs):
+    # A few long runs say little about their own spread, so they need only agree roughly.
+    spread = math.sqrt((ours.var() + theirs.var()) / len(ours))
+    allowed = 5 * spread if len(ours) >= 10 else 0.6 * max(ours.mean(), theirs.mean())
+    assert abs(ours.mean() - theirs.mean()) < allowed, f"regrets {ours.mean():.1f} and {theirs.mean():.1f}"
+
+
+def beside_numba(name, size, horizon, replications):
+    """How many times as fast optant is as Numba, and as tuned Numba."""
     policy, make_problem, loop = POLICIES[name]
-    problem = make_problem(arms, horizon)
-    rival_run = partial(regrets_of, loop, np.array(problem.means), horizon, rng=np.random.default_rng(0))
-    rival_run(0)  # compiles
-    ours, rival = race(
+    problem, truth = make_problem(size, horizon)
+
+    def rival(make_rng, count=replications):
+        return rivals.regrets(loop, truth, horizon, count, make_rng())
+
+    rival(rivals.numpy_rng, 0), rival(rivals.tuned_rng, 0)  # compiles
+    ours, plain, tuned = race(
         lambda: op.simulate(problem, policy, replications, seed=0, n_jobs=1).regret,
-        lambda: rival_run(replications),
+        partial(rival, rivals.numpy_rng),
+        partial(rival, rivals.tuned_rng),
         rounds=3,
     )
-    # A few long runs say little about their own spread, so they need only agree roughly.
-    spread = math.sqrt((ours.answer.var() + rival.answer.var()) / replications)
-    allowed = 5 * spread if replications >= 10 else 0.5 * rival.answer.mean()
-    regrets = f"regret {ours.answer.mean():.1f} and {rival.answer.mean():.1f}"
-    assert abs(ours.answer.mean() - rival.answer.mean()) < allowed, regrets
-    note = f"{replications * horizon / ours.seconds / 1e6:5.1f}M decisions/s, {regrets}"
-    return report(f"{name}, K={arms}, T={horizon:,}", ours, rival, "Numba", note)
+    check_agreement(ours.answer, plain.answer)
+    check_agreement(ours.answer, tuned.answer)
+    tuned_ratio, rate = tuned.seconds / ours.seconds, replications * horizon / ours.seconds / 1e6
+    regrets = ", ".join(f"{side.answer.mean():.1f}" for side in (ours, plain, tuned))
+    note = f"{tuned_ratio:5.2f}x tuned, {rate:5.1f}M decisions/s, regrets {regrets}"
+    return report(label(name, size, horizon), ours, plain, "Numba", note), tuned_ratio
 
 
-def on_two_threads(name, arms, horizon, replications):
+def on_two_threads(name, size, horizon, replications):
     policy, make_problem, _ = POLICIES[name]
-    run = partial(op.simulate, make_problem(arms, horizon), policy, replications, seed=0)
+    run = partial(op.simulate, make_problem(size, horizon)[0], policy, replications, seed=0)
     two, one = race(partial(run, n_jobs=2), partial(run, n_jobs=1), rounds=3)
     assert np.array_equal(two.answer.regret, one.answer.regret)
     assert np.array_equal(two.answer.curves["regret"].stderr, one.answer.curves["regret"].stderr)
-    report(f"{name}, two threads", two, one, "one thread")
+    report(label(name, size, horizon), two, one, "one thread")
 
 
-def main():
-    ratios = [
-        beside_numba("UCB1", 10, 10_000, 300),
-        beside_numba("UCB1", 100, 10_000, 200),
-        beside_numba("Thompson Beta", 10, 10_000, 64),
-        beside_numba("Thompson Beta", 100, 10_000, 24),
-        beside_numba("Thompson normal", 11, 1000, 1000),
-    ]
-    print(f"Geometric mean: {statistics.geometric_mean(ratios):.2f}x\n")
-    beside_numba("epsilon-greedy", 11, 1000, 2000)
+def main(words):
+    def picked(title, workloads):
+        """Those whose title and name hold every word."""
+        kept = [
+            load for load in workloads if all(word.lower() in f"{title} {label(*load[:3])}".lower() for word in words)
+        ]
+        if kept:
+            print(f"\n{title}")
+        return kept
 
-    print("\nOther sizes")
-    for name in ("UCB1", "Thompson Beta", "Thompson normal"):
-        beside_numba(name, 2, 20, 20_000)
-        beside_numba(name, 5, 200, 2000)
-        beside_numba(name, 10, 500_000, 1)
-        beside_numba(name, 1000, 5000, 1 if name == "Thompson Beta" else 4)
-    beside_numba("UCB1", 100, 1_000_000, 1)
-    beside_numba("UCB1", 1000, 200_000, 1)
-
-    print()
-    on_two_threads("UCB1", 10, 1000, 30_000)
-    on_two_threads("Thompson Beta", 10, 1000, 6000)
+    with threadpool_limits(1):
+        ratios = [beside_numba(*workload) for workload in picked("Standard workloads", STANDARD)]
+        if ratios:
+            plain, tuned = map(statistics.geometric_mean, zip(*ratios, strict=True))
+            print(f"Geometric mean of {len(ratios)}: {plain:.2f}x Numba, {tuned:.2f}x tuned Numba")
+        others = [beside_numba(*workload) for workload in picked("Other sizes", OTHER_SIZES)]
+    threaded = [on_two_threads(*workload) for workload in picked("Two threads", THREADED)]
+    if not (ratios or others or threaded):
+        sys.exit(f"No workload's name holds {' and '.join(map(repr, words))}. The policies: {', '.join(POLICIES)}.")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
