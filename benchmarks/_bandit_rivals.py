@@ -217,24 +217,23 @@ def epsilon_greedy(means, horizon, rng):
                 for arm in range(arms):
                     if averages[arm] > top:
                         chosen, top = arm, averages[arm]
-        pulls[chosen] += 1
-        sums[chosen] += means[chosen] + NOISE_SD * normal(rng)
-        averages[chosen] = sums[chosen] / pulls[chosen]
+        at = word(chosen)  # an unsigned index needs no test for wrapping round
+        count, total = pulls[at] + 1, sums[at] + means[at] + NOISE_SD * normal(rng)
+        pulls[at], sums[at], averages[at] = count, total, total / count
     return regret_of(pulls, means)
 
 
 @inlined
-def row_times(matrix, row, vector):
+def row_times(matrix, row, vector, features):
     total = 0.0
-    for at in range(len(vector)):
+    for at in range(features):
         total += matrix[row, at] * vector[at]
     return total
 
 
 @inlined
-def learn(root, estimate, contexts, arm, reward, whitened):
+def learn(root, estimate, contexts, arm, reward, whitened, features):
     """Potter's update of a ridge estimate whose covariance is root root'. `whitened` is room to work in."""
-    features = len(estimate)
     whitened[:] = 0
     error = reward
     for row in range(features):
@@ -247,7 +246,7 @@ def learn(root, estimate, contexts, arm, reward, whitened):
         variance += whitened[at] * whitened[at]
     surprise, shrink = error / variance, 1 / (variance + math.sqrt(variance))
     for row in range(features):
-        gain = row_times(root, row, whitened)
+        gain = row_times(root, row, whitened, features)
         estimate[row] += gain * surprise
         gain *= shrink
         for column in range(features):
@@ -263,7 +262,7 @@ def linear_loop(optimistic=False, sampling=False):
         contexts, spreads = np.empty((LINEAR_ARMS, features)), np.empty((LINEAR_ARMS, features))
         root, estimate, drawn, room = np.eye(features), np.zeros(features), np.empty(features), np.empty(features)
         believed, flat = drawn if sampling else estimate, contexts.ravel()
-        regret = 0.0
+        means, regret = np.empty(LINEAR_ARMS), 0.0
         for _ in range(horizon):
             for at in range(len(flat)):
                 flat[at] = normal(rng)
@@ -271,10 +270,10 @@ def linear_loop(optimistic=False, sampling=False):
                 for at in range(features):
                     room[at] = normal(rng)
                 for at in range(features):
-                    drawn[at] = estimate[at] + row_times(root, at, room)
+                    drawn[at] = estimate[at] + row_times(root, at, room, features)
             if optimistic:
                 np.dot(contexts, root, spreads)
-            chosen, top, earned, best = 0, -1e300, 0.0, -1e300
+            chosen, top, best = 0, -1e300, -1e300
             for arm in range(LINEAR_ARMS):
                 score = mean = variance = 0.0
                 for at in range(features):
@@ -284,10 +283,11 @@ def linear_loop(optimistic=False, sampling=False):
                         variance += spreads[arm, at] ** 2
                 score += math.sqrt(variance)
                 best = max(best, mean)
-                if score > top:
-                    chosen, top, earned = arm, score, mean
+                chosen = arm if score > top else chosen
+                top, means[arm] = max(top, score), mean
+            earned = means[chosen]
             regret += best - earned
-            learn(root, estimate, contexts, chosen, earned + normal(rng), room)
+            learn(root, estimate, contexts, word(chosen), earned + normal(rng), room, features)
         return regret
 
     return loop

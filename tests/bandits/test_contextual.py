@@ -52,11 +52,14 @@ def test_each_replication_draws_one_coefficient():
 
 
 def test_each_coefficient_drifts_on_its_own():
-    problem = bandits.Linear([1, 2], contexts=[[[1, 1]]], noise_sd=0, drift=bandits.Drift(0.5), horizon=41)
+    problem = bandits.Linear(
+        np.ones(70), contexts=np.ones((1, 1, 70)), noise_sd=0, drift=bandits.Drift(0.5), horizon=41
+    )
     rewards = op.simulate(problem, bandits.Uniform(), 2000, seed=0, record=["reward"]).paths["reward"]
-    assert (rewards[:, 0] == 3).all()
-    assert set(np.diff(rewards).ravel()) == {-1, 0, 1}
-    assert_mean((rewards[:, -1] - 3) ** 2, 2 * 40 * 0.5**2)
+    assert (rewards[:, 0] == 70).all()
+    assert (rewards % 1 == 0).all()
+    assert_mean(rewards[:, -1], 70)
+    assert_mean((rewards[:, -1] - 70) ** 2, 70 * 40 * 0.5**2)
 
 
 def test_regret_is_against_the_arms_on_offer():
@@ -160,10 +163,12 @@ def test_a_longer_horizon_begins_with_the_same_contexts(contexts):
     np.testing.assert_array_equal(problem.sample_contexts(3000, seed=0)[:1500], problem.sample_contexts(1500, seed=0))
 
 
-@pytest.mark.parametrize("contexts", [None, TABLE, stats.gamma([1, 2, 3]), [stats.norm(), stats.uniform()]])
+@pytest.mark.parametrize(
+    "contexts", [None, TABLE, CONTEXTS["other"], CONTEXTS["correlated"], [stats.norm(), stats.uniform()]]
+)
 @pytest.mark.parametrize("coef", [COEF, stats.norm(COEF)])
 def test_a_restored_problem_plays_alike(coef, contexts):
-    problem = bandits.Linear(coef, n_arms=2, contexts=contexts, noise_sd=0.5, horizon=20)
+    problem = bandits.Linear(coef, n_arms=2, contexts=contexts, noise_sd=0.5, drift=bandits.Drift(0.1), horizon=20)
     expected = op.simulate(problem, bandits.LinUCB(), 5, seed=0).total
     for restored in (bandits.Linear.from_saved(problem.saved_state()), pickle.loads(pickle.dumps(problem))):
         assert restored == problem != problem.replace(noise_sd=1)

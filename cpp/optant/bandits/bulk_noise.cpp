@@ -79,9 +79,13 @@ double* BulkNoise::fill(Transform transform) {
   return values_.data();
 }
 
+double* BulkNoise::words() {
+  return fill([](const auto& bits) OPTANT_KERNEL { return bits; });
+}
+
 // The numbers of `random::normal`, but sooner: words in memory are cheap indices, and the main loop never branches.
 double* BulkNoise::normals() {
-  double* const values = fill([](const auto& bits) OPTANT_KERNEL { return bits; });
+  double* const values = words();
   simd::dispatch([values, length = length_]<int W>() OPTANT_KERNEL {
     constexpr std::size_t stretch = 64 * 64;
     for (std::size_t first = 0; first < length; first += stretch) {

@@ -21,6 +21,7 @@ class BulkNoise {
   void start(random::Key key, std::uint64_t purpose, const std::uint64_t* replications);
   double* normals();
   double* uniforms();
+  double* words();  // 64 random bits in the place of each number
 
  private:
   static constexpr std::size_t streams = simd::max_width;

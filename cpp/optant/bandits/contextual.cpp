@@ -17,7 +17,7 @@ class LinearWorld final : public World {
         coefficient_supply_(truth.coefficients->supply(rows_, 1)),
         context_supply_(truth.contexts->supply(rows_, shape.horizon + 1)),
         noise_(1, rows_),
-        drift_(truth.drift_sd > 0 ? truth.coefficients->size() : 0, rows_) {}
+        drift_(truth.drift_sd > 0 ? (truth.coefficients->size() + 63) / 64 : 0, rows_) {}
 
   void start(random::Key key, const std::uint64_t* replications) override {
     coefficient_supply_->start(key, for_coefficients, replications);
@@ -89,12 +89,17 @@ class LinearWorld final : public World {
     return truth_.bernoulli ? simd::min(simd::max(mean, V{}), simd::splat<V>(1.0)) : mean;
   }
 
+  // Each random bit is the sign of one coefficient's move.
   void drift() {
-    const double* const coins = drift_.uniforms();
-    simd::compiled_for<V>([&, sd = truth_.drift_sd, all = coefficients_]<int>() OPTANT_KERNEL {
-      for (std::size_t at = 0, size = truth_.coefficients->size() * rows_; at < size; at += lanes) {
-        const V move = simd::load<V>(coins + at) < 0.5 ? simd::splat<V>(-sd) : simd::splat<V>(sd);
-        simd::store(all + at, simd::load<V>(all + at) + move);
+    const double* const words = drift_.words();
+    const std::size_t size = truth_.coefficients->size();
+    simd::compiled_for<V>([words, size, rows = rows_, sd = truth_.drift_sd, all = coefficients_]<int>() OPTANT_KERNEL {
+      for (std::size_t at = 0; at < size; ++at) {
+        for (std::size_t row = 0; row < rows; row += lanes) {
+          const U sign = simd::load<U>(words + at / 64 * rows + row) >> at % 64 << 63;
+          double* const own = all + at * rows + row;
+          simd::store(own, simd::load<V>(own) + simd::bit_cast<V>(sign | simd::bit_cast<std::uint64_t>(sd)));
+        }
       }
     });
   }

@@ -14,7 +14,6 @@ from optant.bandits.bandit import Bandit
 from optant.bandits.base import Arena, Rewards
 from optant.bandits.drift import Drift
 from optant.bandits.means import MAX_ARMS
-from optant.model.sampling import as_data, from_data
 from optant.support.checks import on_offer, real_number, whole_number
 from optant.support.seeds import MAX_COUNT, key_for
 from optant.support.types import Floats
@@ -103,13 +102,11 @@ class Linear(Bandit):
         return hash((self._coef_shape, self.n_arms, self.horizon))
 
     def saved_state(self) -> dict[str, Any]:
-        state = super().saved_state()
-        return state | {name: [*map(as_data, state[name])] for name in _DRAWN if isinstance(state[name], tuple)}
+        return super().saved_state() | {name: sources.as_saved(getattr(self, name)) for name in _DRAWN}
 
     @classmethod
     def from_saved(cls, state: dict[str, Any]) -> Self:
-        lists = {name: [*map(from_data, state[name])] for name in _DRAWN if isinstance(state[name], list)}
-        return super().from_saved(state | lists)
+        return super().from_saved(state | {name: sources.from_saved(state[name]) for name in _DRAWN})
 
     def _read_arrays(self) -> None:
         for name in _DRAWN:

@@ -10,7 +10,7 @@ MAX_FEATURES = 100
 
 # Counts of numbers in a sample of contexts: the usual one, the largest, and the part that each trial of a search reads.
 _USUAL_SAMPLE, _LARGEST_SAMPLE, _SEARCHED = 2**22, 2**26, 2**18
-_MOST_STEPS = 400_000
+_LEAST_STEPS, _MOST_STEPS = 2000, 400_000
 _LEAST_STEPS_PER_FEATURE = 40
 
 _STARTS_OF_A_KIND = 16
@@ -54,7 +54,7 @@ def _sample_size(problem: Linear, arms: int, features: int) -> int:
     if features > MAX_FEATURES:
         raise ValueError(f"context_diversity takes at most {MAX_FEATURES} coefficients, not {features:,}")
     usual = min(_USUAL_SAMPLE // (arms * features), _MOST_STEPS)
-    steps = problem.horizon if problem.in_order else max(usual, _LEAST_STEPS_PER_FEATURE * features)
+    steps = problem.horizon if problem.in_order else max(usual, _LEAST_STEPS, _LEAST_STEPS_PER_FEATURE * features)
     if steps * arms * features > _LARGEST_SAMPLE:
         raise ValueError(
             f"context_diversity holds at most {_LARGEST_SAMPLE:,} numbers, "

@@ -11,7 +11,16 @@ from typing import Any
 import numpy as np
 
 from optant._core.bandits import contextual as native
-from optant.model.sampling import Distribution, Family, Joint, as_distribution, describe, is_distribution
+from optant.model.sampling import (
+    Distribution,
+    Family,
+    Joint,
+    as_data,
+    as_distribution,
+    describe,
+    from_data,
+    is_distribution,
+)
 from optant.support.seeds import key_for
 from optant.support.types import Floats
 
@@ -50,6 +59,25 @@ def shape_of(given: Any, label: str) -> tuple[int, ...]:
     if isinstance(given, list | tuple):
         return len(given), max(math.prod(shape_of(part, label)) for part in given)
     return as_distribution(given, label).shape
+
+
+def as_saved(given: Any) -> Any:
+    """An array, a distribution or a list of them, as plain data where that is possible."""
+    if isinstance(given, tuple):
+        return [*map(as_saved, given)]
+    if is_distribution(given) and _scipy_name(given) == "multivariate_normal":
+        return {"mean": given.mean, "cov": given.cov}
+    return as_data(given)
+
+
+def from_saved(data: Any) -> Any:
+    if isinstance(data, list):
+        return [*map(from_saved, data)]
+    if isinstance(data, dict) and "cov" in data:
+        from scipy import stats
+
+        return stats.multivariate_normal(data["mean"], data["cov"], allow_singular=True)
+    return from_data(data)
 
 
 def standard_normal(shape: tuple[int, int]) -> Maker:
@@ -114,8 +142,12 @@ def _fitted(given: Any, shape: tuple[int, int], label: str) -> Distribution:
 
 
 def _kind(part: Distribution) -> str:
-    """The name of one of SciPy's own distributions."""
-    kind = type(part.source if isinstance(part, Joint) else getattr(part, "standard", None))
+    return _scipy_name(part.source if isinstance(part, Joint) else getattr(part, "standard", None))
+
+
+def _scipy_name(distribution: Any) -> str:
+    """The name of one of SciPy's own distributions, and nothing for any other."""
+    kind = type(distribution)
     return kind.__name__.removesuffix("_gen").removesuffix("_frozen") if kind.__module__.startswith("scipy.") else ""
 
 
