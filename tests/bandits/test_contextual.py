@@ -167,10 +167,11 @@ def test_a_longer_horizon_begins_with_the_same_contexts(contexts):
     "contexts", [None, TABLE, CONTEXTS["other"], CONTEXTS["correlated"], [stats.norm(), stats.uniform()]]
 )
 @pytest.mark.parametrize("coef", [COEF, stats.norm(COEF)])
-def test_a_restored_problem_plays_alike(coef, contexts):
+def test_a_restored_problem_plays_alike(coef, contexts, tmp_path):
     problem = bandits.Linear(coef, n_arms=2, contexts=contexts, noise_sd=0.5, drift=bandits.Drift(0.1), horizon=20)
     expected = op.simulate(problem, bandits.LinUCB(), 5, seed=0).total
-    for restored in (bandits.Linear.from_saved(problem.saved_state()), pickle.loads(pickle.dumps(problem))):
+    op.save(problem, tmp_path / "problem")
+    for restored in (op.load(tmp_path / "problem"), pickle.loads(pickle.dumps(problem))):
         assert restored == problem != problem.replace(noise_sd=1)
         np.testing.assert_array_equal(op.simulate(restored, bandits.LinUCB(), 5, seed=0).total, expected)
 

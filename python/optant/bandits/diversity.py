@@ -39,7 +39,7 @@ def context_diversity(problem: Linear, *, seed: int = 0) -> float:
     contexts = problem.sample_contexts(steps, seed=seed)
     if problem.per_arm:
         # The same problem with one long coefficient: each arm's context is 0 outside a stretch of its own.
-        contexts = np.kron(np.eye(arms), contexts[:, None, :])
+        contexts = np.asarray(np.kron(np.eye(arms), contexts[:, None, :]), dtype=float)
 
     # The least of many sample means is too low, so fresh steps measure what the others have found.
     finding, measuring = (contexts, contexts) if problem.in_order else np.array_split(contexts, 2)
