@@ -75,6 +75,15 @@ def test_no_noise_makes_rewards_constant():
         (lambda: COINS.replace(horizon=0), ValueError, "horizon must be at least 1"),
         (lambda: COINS.replace(horizn=5), TypeError, "Did you mean 'horizon'"),
         (lambda: BELLS.replace(noise_sd=-1), ValueError, "noise_sd must be at least 0, not -1"),
+        (lambda: BELLS.replace(noise_sd=[1, -1]), ValueError, "noise_sd must lie in .* but arm 1 has -1"),
+        (lambda: BELLS.replace(noise_sd=[1, 2, 3]), ValueError, "noise_sd lists 3 arms"),
+        (lambda: BELLS.replace(noise_sd=stats.norm()), ValueError, "noise_sd must lie in .* ranges from -inf"),
+        (lambda: BELLS.replace(noise_sd=None), TypeError, "noise_sd must be"),
+        (lambda: bandits.Poisson([1, -1], horizon=1), ValueError, "arm 1 has -1"),
+        (lambda: bandits.Exponential(stats.norm(), n_arms=2, horizon=1), ValueError, "ranges from -inf"),
+        (lambda: bandits.HeavyTailed([0], tail_index=1, horizon=1), ValueError, "must be above 1"),
+        (lambda: bandits.HeavyTailed([0], noise="Pareto", horizon=1), ValueError, "Did you mean 'pareto'"),
+        (lambda: bandits.lai_robbins([0.1, 0.5]), TypeError, "must be a bandit problem"),
         (lambda: bandits.EpsilonGreedy(10), ValueError, "epsilon must be at most 1, not 10"),
         (lambda: bandits.UCB1(scale=0), ValueError, "scale must be above 0"),
         (lambda: bandits.Thompson(beliefs.Beta), TypeError, "belief must be"),
@@ -89,3 +98,18 @@ def test_multivariate_means_are_checked_as_they_are_drawn():
     problem = bandits.Bernoulli(stats.multivariate_normal([0.5, 0.5]), horizon=1)
     with pytest.raises(ValueError, match=r"means must lie in \[0, 1\], but arm"):
         op.simulate(problem, bandits.Greedy(), seed=0)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        bandits.Gaussian(stats.multivariate_normal([0, 1], [[2, 1], [1, 2]]), noise_sd=[1, 2], horizon=10),
+        bandits.HeavyTailed([0, 1], scale=stats.expon(), noise="pareto", horizon=10),
+        bandits.Poisson(stats.gamma(2), n_arms=3, drift=bandits.Drift(0.5), horizon=10),
+        bandits.Exponential([1, 2], drift=bandits.Switching(rate=0.5, to=stats.expon()), horizon=10),
+    ],
+)
+def test_copies_give_the_same_runs(problem):
+    totals = op.simulate(problem, bandits.Greedy(), 5, seed=0).total
+    for copy in (pickle.loads(pickle.dumps(problem)), type(problem).from_saved(problem.saved_state())):
+        np.testing.assert_array_equal(op.simulate(copy, bandits.Greedy(), 5, seed=0).total, totals)
