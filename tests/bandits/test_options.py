@@ -70,7 +70,7 @@ def test_a_replication_is_the_same_alone_and_among_others(problem, few):
         np.testing.assert_array_equal(values, (many.paths | many.measures)[name][:few])
 
 
-@pytest.mark.parametrize(("n_arms", "available"), [(6, 3), (40, 7), (40, 33), (5, [0.1, 0.2, 0, 0.3, 0.1])])
+@pytest.mark.parametrize(("n_arms", "available"), [(6, 3), (40, 2), (40, 7), (40, 38), (5, [0.1, 0.2, 0, 0.3, 0.1])])
 def test_threads_and_simd_levels_give_the_same_bits(n_arms, available, at_each_simd_level):
     problem = bandits.Bernoulli(
         stats.uniform(), n_arms=n_arms, horizon=200, available=available, arrivals=np.arange(n_arms), delay=3, batch=4
@@ -82,9 +82,9 @@ def test_threads_and_simd_levels_give_the_same_bits(n_arms, available, at_each_s
         np.testing.assert_array_equal(runs.curves["regret"].stderr, alone.curves["regret"].stderr)
 
 
-@pytest.mark.parametrize(("n_arms", "count"), [(6, 3), (34, 2), (34, 32)])
+@pytest.mark.parametrize(("n_arms", "count"), [(6, 3), (34, 2), (34, 32), (34, 3)])
 def test_every_subset_is_as_likely(n_arms, count):
-    available = offers(n_arms, 300, 100, available=count)
+    available = offers(n_arms, 1000, 100, available=count)
     assert (available.sum(axis=2) == count).all()
     found = np.unique(codes(available), return_counts=True)[1]
     assert len(found) == len(list(itertools.combinations(range(n_arms), count)))
@@ -106,7 +106,7 @@ def test_chances_hold_given_that_some_arm_is_on_offer(chances):
     assert stats.chisquare(found[1:], expected / expected.sum() * found.sum()).pvalue > 1e-3
 
 
-@pytest.mark.parametrize(("n_arms", "count"), [(8, 3), (40, 10), (8, None)])
+@pytest.mark.parametrize(("n_arms", "count"), [(8, 3), (40, 2), (40, 30), (8, None)])
 def test_a_count_is_drawn_from_the_arms_that_have_arrived(n_arms, count):
     arrivals = np.random.default_rng(0).permutation(n_arms)
     available = offers(n_arms, n_arms + 2, 2000, available=count, arrivals=arrivals)

@@ -84,6 +84,8 @@ class DrawnOffers final : public Offers {
       if (arrived_ == plan_.arms()) return nullptr;
     } else if (!plan_.subsets.empty()) {
       each([&](Generator& luck, std::size_t row) OPTANT_KERNEL { look_up_subset(luck, row); });
+    } else if (swept_) {
+      each([&](Generator& luck, std::size_t row) OPTANT_KERNEL { sweep_subset(luck, row); });
     } else {
       for (const std::size_t cell : marked_) cells_[cell] = 1 - mark_;
       each([&](Generator& luck, std::size_t row) OPTANT_KERNEL { mark_subset(luck, row); });
@@ -95,6 +97,8 @@ class DrawnOffers final : public Offers {
   using U = simd::WordsLike<V>;
   using Generator = random::Generator<U>;
   static constexpr std::size_t lanes = simd::width_of<V>;
+  // Marking one arm takes as long as sweeping past this many.
+  static constexpr std::size_t arms_per_mark = 12;
 
   struct alignas(64) Bundle {
     Generator luck;
@@ -122,9 +126,11 @@ class DrawnOffers final : public Offers {
     const std::size_t count = plan_.count ? std::min(plan_.count, arrived_) : arrived_;
     const double mark = 2 * count <= arrived_;
     for (const std::size_t cell : marked_) cells_[cell] = 1 - mark_;
-    if (std::exchange(mark_, mark) != mark) settled = 0;
+    if (std::exchange(mark_, mark) != mark || swept_) settled = 0;
     for (; settled < arrived_; ++settled) std::fill_n(&cells_[offsets_[settled]], rows_, 1 - mark);
     marks_ = plan_.subsets.empty() ? std::min(count, arrived_ - count) : 0;
+    swept_ = marks_ * arms_per_mark > arrived_;
+    if (swept_) marks_ = 0;
     marked_.assign(marks_ * rows_, offsets_[0]);
     ways_ = std::ranges::lower_bound(plan_.subsets, std::uint64_t{1} << std::min<std::size_t>(arrived_, 32)) -
             plan_.subsets.begin();
@@ -137,6 +143,28 @@ class DrawnOffers final : public Offers {
     double* cells = cells_.data() + row;
     for (const std::size_t *offset = offsets_.data(), *end = offset + arrived_; offset < end; ++offset, mask >>= 1) {
       simd::store(cells + *offset, as_number(mask & 1));
+    }
+  }
+
+  // Selection sampling: each arm in turn is taken with the chance (still wanted) / (still to come).
+  OPTANT_INLINE void sweep_subset(Generator& luck, std::size_t row) {
+    double* cells = cells_.data() + row;
+    const std::size_t *offsets = offsets_.data(), arrived = arrived_;
+    U wanted = simd::splat<U>(plan_.count);
+    for_each_arm(luck, [&](std::size_t place, const U& half) OPTANT_KERNEL {
+      const U taken = ((half * (arrived - place) >> 32) - wanted) >> 63;
+      simd::store(cells + offsets[place], as_number(taken));
+      wanted -= taken;
+    });
+  }
+
+  // Visits the arms that have arrived, each with 32 random bits.
+  template <class Visit>
+  OPTANT_INLINE void for_each_arm(Generator& luck, Visit visit) const {
+    for (std::size_t place = 0, end = arrived_; place < end; place += 2) {
+      const U bits = luck.bits();
+      visit(place, bits >> 32);
+      if (place + 1 < end) visit(place + 1, bits & 0xffffffffu);
     }
   }
 
@@ -164,16 +192,11 @@ class DrawnOffers final : public Offers {
     const std::size_t* offsets = offsets_.data();
     const std::uint64_t* bars = bars_.data();
     U any{};
-    const auto toss = [&](std::size_t place, const U& half) OPTANT_KERNEL {
+    for_each_arm(luck, [&](std::size_t place, const U& half) OPTANT_KERNEL {
       const U offered = (half - bars[place]) >> 63;
       simd::store(cells + offsets[place], as_number(offered));
       any |= offered;
-    };
-    for (std::size_t place = 0, end = arrived_; place < end; place += 2) {
-      const U bits = luck.bits();
-      toss(place, bits >> 32);
-      if (place + 1 < end) toss(place + 1, bits & 0xffffffffu);
-    }
+    });
     const U seed = luck.bits();
     simd::for_lanes(simd::at_least(V{}, as_number(any)),
                     [&](int lane) OPTANT_KERNEL { fill_empty(simd::lane_of(seed, lane), cells + lane); });
@@ -203,6 +226,7 @@ class DrawnOffers final : public Offers {
   std::size_t arrived_ = 0;
   std::uint64_t next_arrival_ = 0;
   std::uint64_t ways_ = 0;  // the subsets of the arms that have arrived
+  bool swept_ = false;
   double mark_ = 0;
   std::size_t marks_ = 0;  // in each row
   std::vector<std::size_t> marked_;
