@@ -37,7 +37,9 @@ def cost_of_options(name, size, horizon, replications):
     plain, *varied = race(*(simulation(each, policy, replications) for each in problems), rounds=3)
     for timed in (plain, *varied):
         assert np.isclose(timed.answer.pulls.sum(), horizon)
-    costs = "".join(f"  {kind} {timed.seconds / plain.seconds:5.2f}x" for kind, timed in zip(variants, varied, strict=True))
+    costs = "".join(
+        f"  {kind} {timed.seconds / plain.seconds:5.2f}x" for kind, timed in zip(variants, varied, strict=True)
+    )
     print(f"{label(name, size, horizon):<34}{replications * horizon / plain.seconds / 1e6:6.1f}M decisions/s{costs}")
 
 

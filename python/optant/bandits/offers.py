@@ -32,8 +32,8 @@ def read_available(available: Any) -> Available:
     if values.ndim > 2:
         raise ValueError(f"available must be {_FORMS}, not an array of shape {values.shape}")
     table = values.astype(bool, order="C")
-    if (wrong := np.argwhere(table != values)).size:
-        step, arm = wrong[0]
+    if (cells := np.argwhere(table != values)).size:
+        step, arm = cells[0]
         raise ValueError(f"a table for available holds booleans, but step {step} has {values[step, arm]} for arm {arm}")
     table.setflags(write=False)
     return table

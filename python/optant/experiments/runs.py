@@ -57,14 +57,14 @@ class Runs(Result):
             name: Curve(steps[: len(moments.mean)], moments.mean, np.sqrt(moments.squares / pairs), count)
             for name, moments in block.curves.items()
         }
-        pulls = curves.pop("pulls", None)
-        by_arm = (pulls.mean, pulls.stderr) if pulls else (None, None)
+        by_arm = curves.pop("pulls", None)
+        pulls, pulls_stderr = (by_arm.mean, by_arm.stderr) if by_arm else (None, None)
         paths = block.paths
         if "length" in block.measures:
             paths = {name: _masked_after(path, block.measures["length"]) for name, path in paths.items()}
         for values in block.measures.values():
             values.setflags(write=False)
-        return cls(block.measures, curves, paths, seed, maximize, *by_arm, regret_bound)
+        return cls(block.measures, curves, paths, seed, maximize, pulls, pulls_stderr, regret_bound)
 
     @property
     def total(self) -> Floats:
