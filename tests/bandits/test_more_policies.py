@@ -158,3 +158,49 @@ def test_uniform_serves_reinforcement_learning_too():
 def test_bad_settings_are_refused(attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt()
+
+
+OFFERS = np.random.default_rng(0).random((100, 4)) < 0.5
+OFFERS[~OFFERS.any(axis=1), 0] = True
+
+
+@pytest.mark.parametrize("policy", ON_ANY_REWARDS)
+@pytest.mark.parametrize("lag", [{}, {"delay": 7}, {"batch": 10}])
+def test_only_arms_on_offer_are_pulled_however_late_the_rewards(policy, lag):
+    problem = BELLS.replace(available=OFFERS, **lag)
+    arms = chosen_arms(problem, policy, 40)
+    assert OFFERS[np.arange(100), arms].all()
+    assert np.array_equal(chosen_arms(problem, policy, 2), arms[:2])
+
+
+@pytest.mark.parametrize("policy", ON_ANY_REWARDS[1:])
+@pytest.mark.parametrize("options", [{"available": 3}, {"delay": 30}, {"arrivals": [0, 200, 0, 0], "batch": 20}])
+def test_each_still_learns(policy, options):
+    problem = bandits.Bernoulli([0.2, 0.9, 0.3, 0.1], horizon=4000, **options)
+    runs, blind = (op.simulate(problem, each, 64, seed=0) for each in (policy, bandits.Uniform()))
+    assert runs.regret.mean() < 0.9 * blind.regret.mean()
+    assert np.mean(runs.measures["opportunity_cost"] == 0) > 0.9
+
+
+@pytest.mark.parametrize("policy", ON_ANY_REWARDS)
+def test_a_first_batch_is_spread_evenly(policy):
+    arms = chosen_arms(BELLS.replace(batch=20), policy, 200)[:, :20]
+    assert stats.chisquare(np.bincount(arms.ravel())).pvalue > 1e-3
+    assert np.mean([np.bincount(path).max() for path in arms]) < 9
+
+
+def test_boltzmann_with_offers_and_delay_agrees_with_a_plain_version():
+    rng, count, delay, means = np.random.default_rng(0), 3000, 5, np.array(COINS.means)
+    rows, (tried, pulls, sums), history = np.arange(count), np.zeros((3, count, 4)), []
+    for offer in OFFERS:
+        known = np.where(pulls > 0, sums / np.maximum(pulls, 1), 0)
+        weights = offer * np.exp(10 * np.where(pulls > 0, known, known.max(axis=1, keepdims=True)))
+        untried = offer & (tried == 0)
+        weights = np.where(untried.any(axis=1, keepdims=True), untried, weights).cumsum(axis=1)
+        history.append((weights < weights[:, -1:] * rng.random((count, 1))).sum(axis=1))
+        tried[rows, history[-1]] += 1
+        if len(history) > delay:
+            pulls[rows, history[-1 - delay]] += 1
+            sums[rows, history[-1 - delay]] += rng.random(count) < means[history[-1 - delay]]
+    arms = chosen_arms(COINS.replace(available=OFFERS, delay=delay), bandits.Boltzmann(), count)
+    assert stats.ks_2samp(means[arms].sum(axis=1).round(8), means[np.array(history)].sum(axis=0).round(8)).pvalue > 1e-3

@@ -182,6 +182,7 @@ def test_every_way_to_give_a_policy_agrees():
     best = 1 * (log.x > 0)
     table = pd.DataFrame({1: best, 0: 1 - best})
     ways = [best, best.tolist(), table, table[[0, 1]].to_numpy(), lambda x: {0: x <= 0, 1: x > 0}, lambda x: x > 0]
+    ways.append(lambda x: pd.DataFrame({0: x <= 0, 1: x > 0}))
     assert np.ptp([bandits.evaluate(way, log, context=[], seed=0).value for way in ways]) < 1e-12
     ways = [1, {1: 1}, [0, 1], pd.Series({1: 1.0, 0: 0.0}), lambda: 1]
     assert np.ptp([bandits.evaluate(way, log, seed=0).value for way in ways]) < 1e-12
@@ -243,6 +244,7 @@ def damaged(column, value):
         (bandits.UCB1(), damaged("reward", 7), {}, "run from 0 to 7"),
         (bandits.UCB1, LOG, {}, r"write UCB1\(\)"),
         ([0.5, 0.6, 0.1], LOG, {}, "sum to 1"),
+        (object(), LOG, {}, "policy must be a bandit policy, an arm"),
         ([0.5, 0.5], LOG, {}, r"shape \(2,\)"),
         (LOG.arm[::-1], LOG, {}, "index is not the log's"),
         (lambda reward: reward, LOG, {}, "names 'reward', which it cannot be given"),
@@ -292,3 +294,27 @@ def test_an_agents_log_is_read_as_it_is(per_arm, tmp_path):
             assert result.value.stderr < 0.007
             assert result.missing_rewards == 600
         assert 0.45 < bandits.evaluate(bandits.LinUCB(0.1), log, horizon=150, seed=0).value < 0.52
+
+
+def test_one_wild_context_does_not_ruin_the_estimate():
+    log = context_log(2000, 0)
+    wild = log.assign(x=log.x.mask(log.index == 4, 500))
+    sound, spoiled = (bandits.evaluate(1, each, context="x", seed=0).value for each in (log, wild))
+    assert (spoiled.mean, spoiled.stderr) == pytest.approx((sound.mean, sound.stderr), abs=0.003)
+
+
+def test_equal_rewards_give_no_interval():
+    assert bandits.evaluate(1, LOG.assign(reward=0.1)).table().stderr.isna().all()
+
+
+def test_labels_of_mixed_kinds():
+    mixed = LOG.assign(arm=[[0, "one", (2, 2)][arm] for arm in LOG.arm])
+    assert bandits.evaluate((2, 2), mixed, seed=0).value == pytest.approx(bandits.evaluate(2, LOG, seed=0).value)
+
+
+@pytest.mark.parametrize("policy", [bandits.UCB1(), bandits.Boltzmann(), bandits.SuccessiveRejects()])
+def test_a_learning_policy_with_changing_offers_earns_what_it_would_live(policy):
+    problem = bandits.Bernoulli(MEANS, horizon=30, available=[1, 1, 0.5])
+    truth = op.simulate(problem, policy, 20_000, seed=0).measures["total"].mean() / 30
+    result = bandits.evaluate(policy, offer_log(30_000, 0), horizon=30, seed=0)
+    assert abs(result.value - truth) < 3 * result.value.stderr < 0.02

@@ -28,7 +28,7 @@ class Lots(Chances):
     situations: Integers  # by row
 
     def of(self, arms: Integers | int) -> Floats:
-        return self.table.take(self.situations * self.table.shape[1] + arms)
+        return np.asarray(self.table.take(self.situations * self.table.shape[1] + arms))
 
     def totals(self) -> Floats:
         return np.asarray(np.bincount(self.situations, minlength=len(self.table)) @ self.table)

@@ -41,7 +41,7 @@ def positions(given: Any, labels: pd.Index, source: str) -> Integers:
         if label not in places:
             known = ", ".join(map(repr, labels[:_NAMES_SHOWN])) + (", ..." if len(labels) > _NAMES_SHOWN else "")
             raise ValueError(f"{source} has the arm {label!r}, which is not among the log's arms: {known}")
-    return np.array([places[label] for label in distinct.tolist()], dtype=np.int64).take(codes)
+    return np.asarray(np.array([places[label] for label in distinct.tolist()], dtype=np.int64).take(codes))
 
 
 class Offers:

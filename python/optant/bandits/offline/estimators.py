@@ -44,8 +44,9 @@ class Weighing:
         value, stderr = self._mean(predictions.direct + corrections * balance.take(log.arms))
         # The few rows that weigh most may agree by luck, as when none has a click.
         noise = (balance**2 * self._squares) @ self._noise_by_arm(errors) / rows**2
-        spread = float((log.rewards if log.answered.all() else log.rewards[log.answered]).std())
-        stderr = math.hypot(np.maximum(stderr, math.sqrt(noise)), uncovered * spread) if spread else math.nan
+        rewards = log.rewards if log.answered.all() else log.rewards[log.answered]
+        spread = float(rewards.std()) if rewards.min() < rewards.max() else math.nan
+        stderr = math.hypot(np.maximum(stderr, math.sqrt(noise)), uncovered * spread)
         count = max(round(effective_rows), 2)
         if self._matches is not None:
             count = min(count, len(self._matches))

@@ -28,6 +28,8 @@ def fixed_chances(policy: Any, log: Log) -> tuple[Chances, list[str]]:
     values = {name: log.column(name) for name in function.names}
     answer = function(values)
     function.probe(values, len(log), answer=answer)
+    if isinstance(answer, pd.Series | pd.DataFrame) and len(answer) == len(log):
+        answer = answer.set_axis(log.table.index)
     return _read(answer, log), list(function.names)
 
 
@@ -47,7 +49,8 @@ def _read(policy: Any, log: Log) -> Chances:
         for arm, column in zip(log.positions(list(policy), "The policy"), columns, strict=True):
             table[:, arm] = column
         return _lots(table, log)
-    shape = np.shape(policy)
+    if not (shape := np.shape(policy)):
+        raise TypeError(f"policy must be a bandit policy, an arm, chances or a function, not {policy!r}")
     if shape == (len(log), log.n_arms) or (shape == (log.n_arms,) and _are_chances(policy, log)):
         return _lots(np.atleast_2d(_numbers(policy)), log)
     if shape == (len(log),):

@@ -130,7 +130,10 @@ def _labels(arms: Iterable[Any] | None, offers: Offers | None, pulled: Any) -> p
     elif offers:
         arms = offers.labels
     else:
-        arms = sorted(pulled.tolist(), key=lambda label: (type(label).__name__ == "str", label))
+        try:
+            arms = sorted(pulled.tolist())
+        except TypeError:
+            arms = sorted(pulled.tolist(), key=repr)
     labels = pd.Index(arms, dtype=object, tupleize_cols=False)
     if labels.has_duplicates:
         raise ValueError(f"arms lists {labels[labels.duplicated()][0]!r} twice")

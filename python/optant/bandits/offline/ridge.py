@@ -8,13 +8,22 @@ from optant.support.types import Floats, Integers
 _PENALTIES = np.logspace(7, -2, 19)[:, None, None]
 # Plain generalised cross-validation now and then overfits badly. Charging more for each parameter stops that.
 _PARAMETER_COST = 1.4
+_WILD = 6  # standard deviations
 
 
 def standardised(features: Floats) -> Floats:
-    """A copy of (rows, features), as (features, rows)."""
-    columns = np.array(features.T, order="C")
+    """A copy of (rows, features), as (features, rows). A wild value is pulled in, or its prediction would be wild."""
+    columns = _scaled(np.array(features.T, order="C"))
+    if (wild := np.maximum(columns.max(axis=1), -columns.min(axis=1)) > _WILD).any():
+        from optant.supervised.rows import tamed
+
+        columns[wild] = _scaled(tamed(columns[wild].T, np.ones(len(features))).T)
+    return columns
+
+
+def _scaled(columns: Floats) -> Floats:
     columns -= columns.mean(axis=1, keepdims=True)
-    spreads = np.sqrt(np.einsum("fr,fr->f", columns, columns) / len(features))
+    spreads = np.sqrt(np.einsum("fr,fr->f", columns, columns) / columns.shape[1])
     columns /= np.where(spreads > 0, spreads, 1)[:, None]
     return columns
 
