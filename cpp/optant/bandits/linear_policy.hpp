@@ -63,6 +63,11 @@ class LinearPolicy {
   }
 
  protected:
+  struct Best {
+    U arm;
+    V score;
+  };
+
   static constexpr double untried_score = std::numeric_limits<double>::max();
 
   // Sets each score to x' theta.
@@ -126,11 +131,24 @@ class LinearPolicy {
     }
   }
 
-  OPTANT_INLINE typename Ranking<V>::Best best(const Turn<V>& turn, const V& luck, bool exploring = true) {
+  OPTANT_INLINE Best best(const Turn<V>& turn, const V& luck, bool exploring = true) {
     if (per_arm_ || turn.limited()) settle_scores(turn, exploring);
-    return ranking_.best(arms_, luck, [scores = scores_.strip(), floor = simd::splat<V>(turn.limited() ? lowest_score : -untried_score)](std::size_t arm) OPTANT_KERNEL {
-      return simd::max(scores[arm], floor);
-    });
+    const V floor = simd::splat<V>(turn.limited() ? lowest_score : -untried_score);
+    const auto score = [floor, scores = scores_.strip()](std::size_t arm)
+                           OPTANT_KERNEL { return simd::max(scores[arm], floor); };
+    if constexpr (simd::is_scalar<V>) {
+      // New contexts make the winner unpredictable, so two passes without a branch beat one with.
+      double top = floor;
+      for (std::size_t arm = 0; arm < arms_; ++arm) top = simd::max(scores_.numbers[arm], top);
+      std::size_t ties = 0, winner = 0;
+      for (std::size_t arm = 0; arm < arms_; ++arm) {
+        const std::size_t tied = scores_.numbers[arm] >= top;
+        ties += tied, winner += tied * arm;
+      }
+      if (ties == 1 && top > floor) return {winner, top};
+    }
+    const auto found = ranking_.best(arms_, luck, score);
+    return {found.arm, found.score};
   }
 
   // Shares a chance of 1 among the arms with the highest score, which it returns.

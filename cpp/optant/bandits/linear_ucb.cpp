@@ -15,9 +15,7 @@ class LinUCBPolicy : public LinearPolicy<V> {
   using U = simd::WordsLike<V>;
 
   LinUCBPolicy(const Settings& settings, const Shape& shape)
-      : Base(settings, shape),
-        awaited_(features_),
-        work_(features_ * block * simd::max_width) {}
+      : Base(settings, shape), awaited_(features_), work_(features_ * block * simd::max_width) {}
 
   OPTANT_INLINE void start(random::Key key, const U& replication) {
     Base::start(key, replication);
@@ -123,7 +121,8 @@ class LinUCBPolicy : public LinearPolicy<V> {
       using Arms = simd::Doubles<W>;
       linear::in_blocks<3>(0, (arms + W - 1) / W, [&]<int N>(std::size_t first) OPTANT_KERNEL {
         const double* own[N * W];
-        for (std::size_t at = 0; at < N * W; ++at) own[at] = turn.contexts + std::min(first * W + at, arms - 1) * features;
+        for (std::size_t at = 0; at < N * W; ++at)
+          own[at] = turn.contexts + std::min(first * W + at, arms - 1) * features;
         const auto entry = [&](int n, std::size_t at) OPTANT_KERNEL {
           return simd::from_lanes<Arms>([&](int lane) OPTANT_KERNEL { return own[n * W + lane][at]; });
         };

@@ -18,7 +18,9 @@ struct Strip {
   OPTANT_INLINE V operator[](std::size_t at) const { return simd::load<V>(data + at * simd::width_of<V>); }
   // If V is a double, `Values` may be lanes across neighbours.
   template <class Values>
-  OPTANT_INLINE Values get(std::size_t at) const { return simd::load<Values>(data + at * simd::width_of<V>); }
+  OPTANT_INLINE Values get(std::size_t at) const {
+    return simd::load<Values>(data + at * simd::width_of<V>);
+  }
   template <class Values>
   OPTANT_INLINE void set(std::size_t at, const Values& values) const {
     static_assert(std::is_same_v<Values, V> || std::is_same_v<Values, simd::Doubles<2>>);

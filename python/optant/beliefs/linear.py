@@ -119,12 +119,12 @@ class Linear:
         return _one_each(contexts, self._noise_sd**2 * native.leverages(*self._lined_up(contexts)))
 
     def sample(self, rng: np.random.Generator | int | None = None, size: int | None = None) -> Floats:
-        """A draw of β, of shape (d,), or `size` of them, of shape (size, d). `rng` is a generator or a seed."""
+        """A draw of β, of shape (d,), from a generator or a seed. `size` adds a first axis of that many draws."""
         factors = self._known()
         shape = len(factors), 1 if size is None else whole_number("size", size, 0), native.features(factors)
         normals = np.random.default_rng(rng).standard_normal(size=shape)
         draws = native.means(factors)[:, None] + self._noise_sd * native.colored(factors, normals)
-        return self._shaped(draws[:, 0] if size is None else draws)
+        return self._shaped(draws[:, 0]) if size is None else np.moveaxis(self._shaped(draws), -2, 0)
 
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={value!r}" for name, value in self._settings().items() if value is not None)
@@ -180,7 +180,9 @@ class Linear:
         if isinstance(self._prior_mean, tuple) and len(self._prior_mean) != features:
             raise ValueError(f"mean has {len(self._prior_mean)} values, but n_features is {features}")
         if count * features**2 > MAX_ENTRIES:
-            raise ValueError(f"batch times n_features squared must be at most {MAX_ENTRIES:,}, not {count:,} x {features}²")
+            raise ValueError(
+                f"batch times n_features squared must be at most {MAX_ENTRIES:,}, not {count:,} x {features}²"
+            )
         return np.tile(native.prior(self._ridge, np.full(features, self._prior_mean)), (count, 1))
 
     def _known(self) -> Floats:
