@@ -289,3 +289,16 @@ def test_an_added_arm_is_explored_and_then_recommended(name):
         choice = agent.choose(context=[1, *rng.normal(size=2)])
         agent.update(choice.id, 5 * (choice.arm == "new") + 0.1 * rng.normal())
     assert agent.recommend(context=[1, 0, 0]) == "new"
+
+
+@pytest.mark.parametrize("unit", [1e-40, 1, 1e40])
+def test_a_small_chance_of_an_arm_with_its_own_coefficients_is_right_to_one_percent(unit):
+    agent = bandits.Agent(bandits.Thompson(beliefs.Linear(noise_sd=unit)), 3, features=1, seed=0)
+    for _ in range(99):
+        agent.observe(0, 4 * unit, [1.0])
+    leader = stats.norm(3.96, 0.1)
+    expected = (1 - leader.expect(lambda x: stats.norm.cdf(x) ** 2)) / 2
+    assert_allclose(
+        list(agent.probabilities(context=[1.0]).values()), [1 - 2 * expected, expected, expected], rtol=0.01
+    )
+    assert_allclose(list(agent.probabilities(context=[0.0]).values()), 1 / 3)

@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "optant/bandits/ranking.hpp"
+#include "optant/beliefs/highest.hpp"
+#include "optant/beliefs/normal_mean.hpp"
 
 namespace optant::bandits {
 namespace {
@@ -20,7 +22,7 @@ double dot(const double* a, const double* b, std::size_t size) { return std::inn
 double chance_against(const NormalScores& scores, std::size_t one, std::size_t leader) {
   const std::size_t factors = scores.factors;
   const auto& loadings = scores.loadings;
-  double variance = factors == 0 ? loadings[one] * loadings[one] + loadings[leader] * loadings[leader] : 0;
+  double variance = 0;
   for (std::size_t at = 0; at < factors; ++at) {
     const double difference = loadings[one * factors + at] - loadings[leader * factors + at];
     variance += difference * difference;
@@ -68,7 +70,7 @@ std::vector<double> count_wins(const NormalScores& scores, random::Key key) {
       for (std::size_t round = 0; round < draws / 2 / simd::max_width; ++round) {
         for (std::size_t at = 0; at < factors; ++at) z.set(at, generator.normal());
         for (std::size_t score = 0; score < count; ++score) {
-          V sum = factors == 0 ? scores.loadings[score] * generator.normal() : V{};
+          V sum{};
           for (std::size_t at = 0; at < factors; ++at) sum += scores.loadings[score * factors + at] * z.get(at);
           noise.set(score, sum);
         }
@@ -84,10 +86,27 @@ std::vector<double> count_wins(const NormalScores& scores, random::Key key) {
   return wins;
 }
 
+// In units of the widest score, so that the grid neither overflows nor stalls.
+std::vector<double> chances_of_independent(const NormalScores& scores) {
+  using Belief = beliefs::NormalMean<double>;
+  const double top = std::ranges::max(scores.means), unit = std::max(std::ranges::max(scores.loadings), least_chance);
+  std::vector<Belief::Density> densities;
+  for (std::size_t at = 0; at < scores.means.size(); ++at) {
+    Belief belief{};
+    belief.mean = std::fmax((scores.means[at] - top) / unit, -100);
+    belief.sd = std::fmax(scores.loadings[at] / unit, 1e-12);
+    densities.emplace_back(belief);
+  }
+  std::vector<double> chances(densities.size());
+  beliefs::Highest<Belief::Density>().chances(densities, chances.data());
+  return chances;
+}
+
 }  // namespace
 
 std::vector<double> chances_of_highest(const NormalScores& scores, random::Key key) {
-  const std::size_t count = scores.means.size(), width = std::max<std::size_t>(scores.factors, 1);
+  if (scores.factors == 0) return chances_of_independent(scores);
+  const std::size_t count = scores.means.size(), width = scores.factors;
   const std::size_t leader = std::ranges::max_element(scores.means) - scores.means.begin();
   std::vector<double> chances(count);
   std::vector<std::size_t> running;

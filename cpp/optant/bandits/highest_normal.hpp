@@ -15,8 +15,8 @@ struct NormalScores {
   std::vector<double> loadings{};
 };
 
-// Exact if only two scores are in the running. Otherwise from draws, with a standard error of at most 0.002.
-// A score that can be the highest never gets 0.
+// Independent scores get the quadrature of beliefs/highest.hpp. Others are exact if only two are in the running, and
+// otherwise come from draws, with a standard error of at most 0.002. A score that can be the highest never gets 0.
 std::vector<double> chances_of_highest(const NormalScores& scores, random::Key key);
 
 }  // namespace optant::bandits

@@ -20,6 +20,11 @@ class LinearGreedyPolicy : public LinearPolicy<V> {
     return this->pulled(greedy.score < this->untried_score ? mixed : greedy.arm);
   }
 
+  OPTANT_INLINE void observe(const Outcome<V>& outcome) {
+    LinearPolicy<V>::observe(outcome);
+    this->solve_ahead();
+  }
+
   void chances(const Turn<V>& turn, double* by_arm) {
     this->score_means(turn);
     if (this->share_among_best(turn, by_arm) >= this->untried_score) return;

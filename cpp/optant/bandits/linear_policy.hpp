@@ -31,12 +31,19 @@ class LinearPolicy {
     generator_ = random::Generator<U>::keyed(key, replication);
     learned_.clear();
     pulls_.fill(0);
+    solved_ = false;
   }
 
   OPTANT_INLINE void observe(const Outcome<V>& outcome) {
     if (!outcome.contexts) throw std::invalid_argument("a linear policy needs the context of each reward");
     learned_.learn(outcome.arm, [=](std::size_t at) OPTANT_KERNEL { return outcome.context(at); }, outcome.reward);
     if (!outcome.was_pending()) pulled(outcome.arm);
+    solved_ = false;
+  }
+
+  // For a policy that scores by theta. The next contexts will push a large triangle out of the first-level cache.
+  OPTANT_INLINE void solve_ahead() {
+    if constexpr (!simd::is_scalar<V>) solve();
   }
 
   OPTANT_INLINE U recommend(const Turn<V>& turn) {
@@ -60,6 +67,7 @@ class LinearPolicy {
     archive.keep("generator", generator_);
     archive.keep("pulls", pulls_.numbers());
     learned_.keep(archive, "regressions");
+    solved_ = false;
   }
 
  protected:
@@ -70,9 +78,14 @@ class LinearPolicy {
 
   static constexpr double untried_score = std::numeric_limits<double>::max();
 
+  OPTANT_INLINE void solve() {
+    if (!per_arm_ && !solved_) learned_.ridge(0).coefficients(coefficients_.strip());
+    solved_ = true;
+  }
+
   // Sets each score to x' theta.
   OPTANT_INLINE void score_means(const Turn<V>& turn) {
-    if (!per_arm_) learned_.ridge(0).coefficients(coefficients_.strip());
+    solve();
     score_by_coefficients(turn);
   }
 
@@ -173,6 +186,7 @@ class LinearPolicy {
   Regressions<V> learned_;
   Buffer<V> scores_;
   Buffer<V> coefficients_;
+  bool solved_ = false;  // whether those are the shared theta
 
  private:
   static const LinearSettings& checked(const LinearSettings& settings, const Shape& shape) {

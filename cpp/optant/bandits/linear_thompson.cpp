@@ -13,27 +13,36 @@ class LinearThompsonPolicy : public LinearPolicy<V> {
   using U = simd::WordsLike<V>;
   using Base::Base;
 
+  OPTANT_INLINE void start(random::Key key, const U& replication) {
+    Base::start(key, replication);
+    drawn_ = false;
+  }
+
   OPTANT_INLINE U choose(const Turn<V>& turn) {
-    auto generator = generator_;
-    const double noise_sd = this->settings_->spread;
     if (per_arm_) {
       // Only x' beta matters, so one normal an arm will do.
       this->score_means(turn);
+      auto generator = generator_;
       const Strip<V> scores = scores_.strip();
-      for (std::size_t arm = 0; arm < arms_; ++arm)
+      for (std::size_t arm = 0; arm < arms_; ++arm) {
         scores.set(arm, scores[arm] + own_sd(turn, arm) * generator.normal());
-    } else {
-      // U^-1 D^-1/2 is a square root of A^-1.
-      const auto ridge = learned_.ridge(0);
-      const Strip<V> drawn = this->coefficients_.strip();
-      for (std::size_t at = 0, features = features_; at < features; ++at) {
-        drawn.set(at, ridge.target(at) + noise_sd / simd::sqrt(ridge.pivot(at)) * generator.normal());
       }
-      ridge.back_substitute(drawn);
+      generator_ = generator;
+    } else {
+      if (!drawn_ || this->solved_) draw();
+      generator_ = after_draw_;
+      drawn_ = false;
       this->score_by_coefficients(turn);
     }
-    generator_ = generator;
     return this->best(turn, generator_.uniform()).arm;
+  }
+
+  // It draws ahead for the reason of `solve_ahead`.
+  OPTANT_INLINE void observe(const Outcome<V>& outcome) {
+    Base::observe(outcome);
+    if constexpr (!simd::is_scalar<V>) {
+      if (!per_arm_) draw();
+    }
   }
 
   [[gnu::noinline]] void chances(const Turn<V>& turn, double* by_arm) {
@@ -53,6 +62,21 @@ class LinearThompsonPolicy : public LinearPolicy<V> {
   }
 
  private:
+  // The shared beta of the next choice. U^-1 D^-1/2 is a square root of A^-1.
+  OPTANT_INLINE void draw() {
+    auto generator = generator_;
+    const double noise_sd = this->settings_->spread;
+    const auto ridge = learned_.ridge(0);
+    const Strip<V> beta = this->coefficients_.strip();
+    for (std::size_t at = 0, features = features_; at < features; ++at) {
+      beta.set(at, ridge.target(at) + noise_sd / simd::sqrt(ridge.pivot(at)) * generator.normal());
+    }
+    ridge.back_substitute(beta);
+    after_draw_ = generator;
+    this->solved_ = false;
+    drawn_ = true;
+  }
+
   OPTANT_INLINE V own_sd(const Turn<V>& turn, std::size_t arm) {
     const auto context = [&](std::size_t at) OPTANT_KERNEL { return turn.context(at); };
     return this->settings_->spread * simd::sqrt(learned_.leverage(arm, context));
@@ -65,6 +89,9 @@ class LinearThompsonPolicy : public LinearPolicy<V> {
     ridge.leverage({own});
     for (std::size_t at = 0; at < features_; ++at) own[at] *= this->settings_->spread / std::sqrt(ridge.pivot(at));
   }
+
+  alignas(64) random::Generator<U> after_draw_;
+  bool drawn_ = false;  // whether `coefficients_` holds that draw, unless theta was solved for since
 };
 
 }  // namespace

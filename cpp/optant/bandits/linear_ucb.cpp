@@ -43,6 +43,7 @@ class LinUCBPolicy : public LinearPolicy<V> {
 
   OPTANT_INLINE void observe(const Outcome<V>& outcome) {
     Base::observe(outcome);
+    if (awaited_.size() == 1) this->solve_ahead();
     const auto place = outcome.was_pending() ? awaited_.find(*outcome.notes) : std::nullopt;
     if (place) {
       awaited_.close(*place);
