@@ -9,14 +9,26 @@ from scipy import stats
 
 import optant as op
 from optant import bandits, beliefs
+from optant.bandits.base import BanditPolicy
+from optant.bandits.linear_policies import linear_greedy
 
 ARMS = 5
 PRIOR = [0.5, -1.0, 2.0]
 BELIEF = beliefs.Linear(2.0, 1.5, PRIOR)
+
+
+@dataclass(frozen=True)
+class LinearGreedy(BanditPolicy):
+    epsilon: float
+
+    def _rule(self, arena):
+        return linear_greedy(BELIEF, self.epsilon, arena)
+
+
 POLICIES = {
     "ucb": bandits.LinUCB(1.5, 0.5),
-    "greedy": bandits.Greedy(BELIEF),
-    "epsilon": bandits.EpsilonGreedy(0.3, BELIEF),
+    "greedy": LinearGreedy(0.0),
+    "epsilon": LinearGreedy(0.3),
     "thompson": bandits.Thompson(BELIEF),
     "asap": bandits.ExploitASAP(PRIOR),
     "draws": bandits.RandomizedDraws(1.5, PRIOR),
