@@ -1,5 +1,7 @@
 """Thompson sampling and its top-two form, against their definitions."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -170,3 +172,57 @@ def test_a_policy_keeps_its_own_prior():
 def test_a_belief_that_does_not_fit_is_refused(kind, belief, message):
     with pytest.raises(ValueError, match=message):
         op.simulate(CASES["normal"][0](horizon=5), kind(belief), 2)
+
+
+@each_policy
+@each_case
+def test_an_agent_makes_the_simulators_choices_across_saving(kind, make, belief):
+    paths = op.simulate(make(horizon=900), kind(belief), 8, seed=4, record=("arm", "reward")).paths
+    agent = bandits.Agent(kind(belief), 6, seed=4)
+    for step, (arm, reward) in enumerate(zip(paths["arm"][0], paths["reward"][0], strict=True)):
+        if step % 200 == 0:
+            assert min(agent.probabilities().values()) > 0
+            agent.recommend()
+            agent = pickle.loads(pickle.dumps(agent))
+        choice = agent.choose()
+        assert choice.arm == arm
+        agent.update(choice.id, reward)
+
+
+@each_policy
+@each_case
+@pytest.mark.parametrize(("steps", "available"), [(25, None), (600, None), (600, [0, 1, 3])])
+def test_an_agents_chances_are_the_shares_of_its_choices(kind, make, belief, steps, available):
+    paths = op.simulate(make(horizon=steps), kind(belief), 2, seed=5, record=("arm", "reward")).paths
+    agent = bandits.Agent(kind(belief), 6, seed=0)
+    for arm, reward in zip(paths["arm"][0], paths["reward"][0], strict=True):
+        agent.observe(arm, reward)
+    chances = np.array(list(agent.probabilities(available).values()))
+    counts = np.bincount([choice.arm for choice in agent.choose_many(20_000, available)], minlength=6)
+    assert chances.sum() == pytest.approx(1, abs=1e-4)
+    assert np.flatnonzero(chances).tolist() == (available or list(range(6)))
+    assert (
+        min(
+            stats.binomtest(count, 20_000, chance).pvalue
+            for count, chance in zip(counts, chances.clip(0, 1), strict=True)
+        )
+        > 2e-5
+    )
+
+
+@each_policy
+def test_an_added_arm_is_explored(kind):
+    agent = bandits.Agent(kind(beliefs.Beta()), ["a", "b"], seed=0)
+    for step in range(3000):
+        choice = agent.choose()
+        agent.update(choice.id, step % (3 if choice.arm == "a" else 10) == 0)
+    agent.add_arm("c")
+    assert sum(choice.arm == "c" for choice in agent.choose_many(1000)) > 400
+
+
+def test_thompson_over_a_linear_belief_draws_coefficients():
+    belief = beliefs.Linear(ridge=4, noise_sd=2, mean=[1, 0])
+    agent = bandits.Agent(bandits.Thompson(belief), 2, seed=0, features=2)
+    belief.update([1, 0], -100)
+    first = sum(agent.choose(context=np.eye(2)).arm == 0 for _ in range(4000))
+    assert stats.binomtest(first, 4000, stats.norm.cdf(0.5**0.5)).pvalue > 1e-3

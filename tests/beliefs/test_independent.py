@@ -180,3 +180,11 @@ def test_chances_serve_thousands_of_arms_and_are_never_zero():
     first = integrate.quad(lambda x: stats.norm.pdf(x - 1) * stats.norm.cdf(x) ** 2998, 0, 9)[0]
     np.testing.assert_allclose(chances[:-1], np.r_[first, np.full(2998, (1 - first) / 2998)], rtol=0.01)
     assert 0 < chances[-1] < 1e-9
+
+
+@pytest.mark.parametrize("gap", [0, 1, 2, 3, 4, 4.7])
+def test_chances_are_right_between_a_narrow_and_a_wide_belief(gap):
+    sds = np.geomspace(1e-9, 1e9, 37)
+    means, variances = np.c_[0 * sds, gap * np.hypot(1, sds)], np.c_[sds**2, np.ones(37)]
+    chances = beliefs.Normal(means, variances, 1, batch=37).chance_of_best()
+    np.testing.assert_allclose(chances[:, 0], stats.norm.sf(gap), rtol=0.01)

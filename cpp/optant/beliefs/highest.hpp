@@ -110,12 +110,13 @@ class Highest {
       all_below *= entrant.below.sum;
       hazards += entrant.hazard;
     }
-    if (x < floor_) return std::min(next, floor_ - x + 1 / steepest);
+    next = std::min(next, 1.4 / steepest);
+    if (x < floor_) return next;
     for (Entrant& entrant : entrants_) {
       const double winning = all_below * entrant.hazard;
       entrant.chance.extend(step, winning, winning * (entrant.slope + hazards - entrant.hazard));
     }
-    return std::min(next, 1.6 / steepest);
+    return next;
   }
 
   std::vector<Entrant> entrants_;
