@@ -123,8 +123,8 @@ def test_one_arm_and_thousands_with_negative_rewards(kind, belief):
     assert not op.simulate(bandits.Gaussian([-5], noise_sd=1, horizon=3000), kind(belief), 3, seed=0).regret.any()
     problem = bandits.Gaussian(np.repeat([-9.0, -2.0], [1980, 20]), noise_sd=0.5, horizon=1200)
     arms = op.simulate(problem, kind(belief), 2, seed=0, record=("arm",)).paths["arm"]
-    assert stats.kstest(arms[:, :50].ravel() / 2000, "uniform").pvalue > 1e-6
-    assert len(np.unique(arms[0, :100])) > 20
+    pulls = np.array([np.bincount(row, minlength=2000) for row in arms])
+    assert pulls[:, 1980:].mean() > 5 * pulls[:, :1980].mean() > 0
 
 
 @each_policy
@@ -222,7 +222,7 @@ def test_an_added_arm_is_explored(kind):
 
 def test_thompson_over_a_linear_belief_draws_coefficients():
     belief = beliefs.Linear(ridge=4, noise_sd=2, mean=[1, 0])
-    agent = bandits.Agent(bandits.Thompson(belief), 2, seed=0, features=2)
+    agent = bandits.Agent(bandits.Thompson(belief), 2, seed=0, features=2, per_arm=False)
     belief.update([1, 0], -100)
     first = sum(agent.choose(context=np.eye(2)).arm == 0 for _ in range(4000))
     assert stats.binomtest(first, 4000, stats.norm.cdf(0.5**0.5)).pvalue > 1e-3

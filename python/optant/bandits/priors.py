@@ -27,5 +27,5 @@ def native_priors(belief: Conjugate, arena: Arena) -> Priors:
 
 def rewards_of(belief: Conjugate) -> Rewards:
     """Problems and agents bound the size of their rewards themselves."""
-    low, high, *rest = belief._support()
-    return Rewards(low if low > -LARGEST else -math.inf, high if high < LARGEST else math.inf, *rest)
+    low, high, whole, needs, advice = belief._support()
+    return Rewards(low if low > -LARGEST else -math.inf, high if high < LARGEST else math.inf, whole, needs, advice)

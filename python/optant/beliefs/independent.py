@@ -106,7 +106,8 @@ class Independent(ABC):
     @classmethod
     def from_saved(cls, state: dict[str, Any]) -> Self:
         # Updates may have carried the parameters beyond the limits of a prior.
-        belief = cls(**state | {name: high for name, (_, high) in cls._LIMITS.items()})
+        stand_ins: dict[str, Any] = {name: high for name, (_, high) in cls._LIMITS.items()}
+        belief = cls(**state | stand_ins)
         learned = {name: _checked(name, state[name], -math.inf, math.inf) for name in cls._LIMITS}
         belief._hold({name: np.broadcast_to(value, belief._axes) for name, value in learned.items()})
         belief._native()
