@@ -24,6 +24,7 @@ class Backlog {
   }
 
   // Of the booked choices.
+  std::uint64_t booked() const { return booked_; }
   OPTANT_INLINE V get(std::size_t arm) const { return counts_.get(arm); }
   OPTANT_INLINE V gather(const U& arm) const { return booked_ == 0 ? V{} : counts_.gather(arm); }
 
