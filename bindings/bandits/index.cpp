@@ -1,9 +1,9 @@
 #include "../bindings.hpp"
 #include "optant/bandits/credible.hpp"
+#include "optant/bandits/divergence.hpp"
 #include "optant/bandits/epsilon_greedy.hpp"
 #include "optant/bandits/scored.hpp"
 #include "optant/beliefs/quantiles.hpp"
-#include "optant/bandits/divergence.hpp"
 
 namespace optant::bindings {
 

@@ -108,7 +108,10 @@ class Fading {
   OPTANT_INLINE Sample<V> get(std::size_t arm) const { return {weights_.get(arm), means_.get(arm), V{}}; }
   double span() const { return span_; }
 
-  void renew(std::size_t arm) { clear_arm(arm, {&weights_, &means_}); }
+  void renew(std::size_t arm) {
+    if (arm < weights_.size()) span_ = std::max(span_ - weights_.get(arm), 0.0);
+    clear_arm(arm, {&weights_, &means_});
+  }
 
   void keep(Archive& archive) {
     keep_within(archive, "weights", weights_.numbers(), 0, 1e16);
@@ -164,9 +167,11 @@ class Window {
     return {count, tallies_.sums.get(arm + 1) / simd::max(count, simd::splat<V>(1.0)), V{}};
   }
 
-  double span() const { return static_cast<double>(slots_.size()); }
+  // Only a replication that runs alone renews arms.
+  OPTANT_INLINE double span() const { return static_cast<double>(slots_.size()) - simd::lane_of(tallies_.counts.get(0), 0); }
 
   void renew(std::size_t arm) {
+    if (arm + 1 < tallies_.counts.size()) tallies_.counts.at(0, 0) += tallies_.counts.get(arm + 1);
     clear_arm(arm + 1, {&tallies_.counts, &tallies_.sums});
     for (std::size_t at = 0; at < slots_.size(); ++at) {
       if (slots_.get(at) == arm + 1) slots_.set(at, 0);

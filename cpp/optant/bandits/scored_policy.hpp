@@ -179,7 +179,7 @@ class ScoredPolicy {
     return score_on_offer<V>(turn, arm, ceilings_.get(arm));
   }
 
-  Level level_at(std::uint64_t step) const {
+  OPTANT_INLINE Level level_at(std::uint64_t step) const {
     return rule_.level({static_cast<double>(step), horizon_, memory_.span() + static_cast<double>(backlog_.booked())});
   }
 

@@ -1,12 +1,24 @@
-"""Policies that pull the arm with the highest score."""
+"""Policies that pull the arm with the highest score.
 
+All try each arm once first. The step t = 1, 2, ... also counts outcomes that the policy did not choose, and an arm's
+pulls count its pending choices. An arm that still awaits its first reward is given the best mean of the others.
+"""
+
+import math
 from dataclasses import dataclass
+from typing import Literal
 
 from optant._core.bandits import Rule
 from optant._core.bandits import index as native
 from optant.bandits.base import Arena, BanditPolicy, Rewards
-from optant.beliefs.conjugate import LARGEST
-from optant.support.checks import positive_number, real_number
+from optant.beliefs.conjugate import LARGEST, SMALLEST
+from optant.support.checks import on_offer, positive_number, real_number
+
+# With this c, Hoeffding's inequality lets the bound mean + c sqrt(ln t / pulls) fail with a chance of 1 / t.
+HOEFFDING = math.sqrt(0.5)
+LARGEST_CONSTANT = 1e12
+
+_FAMILIES = ("bernoulli", "poisson", "exponential")
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,30 @@ class EpsilonGreedy(BanditPolicy):
 
 
 @dataclass(frozen=True)
-class UCB1(BanditPolicy):
+class Scaled(BanditPolicy):
+    """A policy whose bonus suits rewards in [0, 1], or any others once it has their `scale`."""
+
+    def __post_init__(self) -> None:
+        if (scale := vars(self)["scale"]) is not None:
+            object.__setattr__(self, "scale", real_number("scale", positive_number("scale", scale, LARGEST), SMALLEST))
+
+    def _check_constant(self, name: str) -> None:
+        object.__setattr__(self, name, real_number(name, getattr(self, name), 0, LARGEST_CONSTANT))
+
+    @property
+    def _unit(self) -> float:
+        return float(vars(self)["scale"] or 1)
+
+    def _rewards(self) -> Rewards:
+        if vars(self)["scale"] is not None:
+            return Rewards()
+        name = type(self).__name__
+        advice = f"Give {name}(scale=...): the width of the rewards' range, or twice the noise's standard deviation."
+        return Rewards(0, 1, False, f"{name} without a scale needs rewards in [0, 1]", advice)
+
+
+@dataclass(frozen=True)
+class UCB1(Scaled):
     """Try each arm once. Then, at step t = 1, 2, ..., pull the arm with the highest mean + scale sqrt(2 ln t / pulls).
 
     The rule is Auer, Cesa-Bianchi and Fischer's (2002), and its regret grows as the logarithm of the horizon.
@@ -41,15 +76,108 @@ class UCB1(BanditPolicy):
 
     scale: float | None = None
 
+    def _rule(self, arena: Arena) -> Rule:
+        return native.ucb(0, self._unit)
+
+
+@dataclass(frozen=True)
+class UCB(Scaled):
+    """`UCB1` with a constant to tune: the score is mean + c scale sqrt(ln t / pulls).
+
+    c = sqrt(2) is `UCB1`, and 0 is `Greedy`. The default, sqrt(1/2), is where the proof of logarithmic regret ends.
+    """
+
+    c: float = HOEFFDING
+    scale: float | None = None
+
     def __post_init__(self) -> None:
-        if self.scale is not None:
-            object.__setattr__(self, "scale", positive_number("scale", self.scale, LARGEST))
+        super().__post_init__()
+        self._check_constant("c")
 
     def _rule(self, arena: Arena) -> Rule:
-        return native.ucb(0, self.scale or 1.0)
+        return native.ucb(0, self.c / math.sqrt(2) * self._unit)
+
+
+@dataclass(frozen=True)
+class UCBE(Scaled):
+    """Explore to find the best arm: the score is mean + scale sqrt(a / pulls) (Audibert, Bubeck and Munos, 2010).
+
+    The best `a` is near horizon / H, where H sums (scale / gap)² over the worse arms. H is seldom known, so by
+    default `a` is 2 ln(horizon). `scale` is as in `UCB1`.
+    """
+
+    a: float | None = None
+    scale: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.a is not None:
+            self._check_constant("a")
+
+    def _rule(self, arena: Arena) -> Rule:
+        a = 2 * math.log(needed_horizon(self, "a", arena)) if self.a is None else self.a
+        return native.ucb(math.sqrt(a) * self._unit, 0)
+
+
+@dataclass(frozen=True)
+class UCBV(Scaled):
+    """The score is mean + sqrt(2 variance e / pulls) + 3 scale e / pulls, with e = exploration ln t.
+
+    The rule is Audibert, Munos and Szepesvári's (2009), and `variance` is the mean squared deviation of the arm's
+    rewards. It repays long runs on arms that vary little within their range. `scale` is the width of that range.
+    """
+
+    exploration: float = 1.2
+    scale: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_constant("exploration")
+
+    def _rule(self, arena: Arena) -> Rule:
+        return native.ucb_v(self.exploration, self._unit)
+
+
+@dataclass(frozen=True)
+class KLUCB(Scaled):
+    """The score is the highest mean q with pulls KL(mean, q) <= ln t + c ln ln t (Garivier and Cappé, 2011).
+
+    KL is the divergence within `family`, and there the regret approaches the Lai-Robbins bound. "bernoulli" is safe
+    for any rewards in [0, scale], "poisson" takes counts, and "exponential" takes waits. For normal noise the rule
+    is `UCB(scale=2 * noise_sd)`. ln ln t counts only where it is positive.
+
+    An arm whose n rewards were all the highest possible would keep the score 1 through a whole batch, so each of its
+    pending choices counts as a reward of (n + 1/2) / (n + 1).
+    """
+
+    family: Literal["bernoulli", "poisson", "exponential"] = "bernoulli"
+    c: float = 0.0
+    scale: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_constant("c")
+        if not isinstance(self.family, str) or self.family not in _FAMILIES:
+            raise ValueError(f"KLUCB has no family {self.family!r}. {on_offer(str(self.family), _FAMILIES)}")
+        if self.scale is not None and self.family != "bernoulli":
+            raise ValueError(f"scale is the highest reward, so it does not go with family={self.family!r}")
+
+    def _rule(self, arena: Arena) -> Rule:
+        return native.kl_ucb(self.family, self.c, self._unit)
 
     def _rewards(self) -> Rewards:
-        if self.scale is not None:
-            return Rewards()
-        advice = "Give UCB1(scale=...): the width of the rewards' range, or twice the noise's standard deviation."
-        return Rewards(0, 1, False, "UCB1 without a scale needs rewards in [0, 1]", advice)
+        otherwise = "For other rewards, use UCB(scale=...)."
+        if self.family == "poisson":
+            return Rewards(0, math.inf, True, "KLUCB's Poisson family needs counts", otherwise)
+        if self.family == "exponential":
+            return Rewards(0, math.inf, False, "KLUCB's exponential family needs rewards of 0 or more", otherwise)
+        advice = f"Give it the highest reward as scale=, or family='poisson' or 'exponential'. {otherwise}"
+        return Rewards(0, self._unit, False, f"KLUCB needs rewards in [0, {self._unit:g}]", advice)
+
+
+def needed_horizon(policy: BanditPolicy, setting: str, arena: Arena) -> int:
+    """The horizon, for a default that depends on it."""
+    if arena.horizon is None:
+        name = type(policy).__name__
+        raise ValueError(f"{name} sets {setting} from the horizon. Give {name}({setting}=...), or the agent a horizon.")
+    return arena.horizon
