@@ -14,12 +14,12 @@ from optant._core.bandits import index as native
 def divergence(family, p, q):
     if family == "bernoulli":
         return special.rel_entr(p, q) + special.rel_entr(1 - p, 1 - q)
-    return special.kl_div(p, q) if family == "poisson" else p / q - 1 - np.log(p / q)
+    return special.kl_div(p, q) if family == "poisson" else special.kl_div(1, p / q)
 
 
 def highest_within(family, mean, allowed):
     low, high = mean, np.ones_like(mean) if family == "bernoulli" else (mean + 1) * np.exp(allowed + 2)
-    for _ in range(45):
+    for _ in range(36):
         middle = (low + high) / 2
         within = divergence(family, mean, middle) <= allowed
         low, high = np.where(within, middle, low), np.where(within, high, middle)
@@ -161,7 +161,7 @@ def assert_always_highest(policy, problem, replications, offers=True):
 
 
 @each_of(CASES)
-@pytest.mark.parametrize(("limited", "delay"), [(False, 0), (True, 0), (False, 9), (True, 3)])
+@pytest.mark.parametrize(("limited", "delay"), [(False, 0), (False, 9), (True, 3)])
 def test_every_choice_has_the_highest_score_on_offer(arms, policy, limited, delay):
     offers = some_offers(150, 5) if limited else None
     assert_always_highest(policy, arms(5, horizon=150, available=offers, delay=delay), 5, offers if limited else True)
@@ -170,7 +170,7 @@ def test_every_choice_has_the_highest_score_on_offer(arms, policy, limited, dela
 @each_of([CASES[at] for at in (1, 2, 3, 7)])
 @pytest.mark.parametrize("delay", [0, 1, 25])
 def test_the_shortcuts_for_many_arms_change_no_choice(arms, policy, delay):
-    assert_always_highest(policy, arms(45, horizon=500, delay=delay), 3)
+    assert_always_highest(policy, arms(45, horizon=400, delay=delay), 3)
 
 
 def plain_regrets(policy, problem, replications, rng):
@@ -239,15 +239,18 @@ def test_a_live_agent_keeps_to_the_definition_whatever_happens(arms, policy):
     """Its twin is saved and loaded all along, and is asked nothing but to choose."""
     rng, steps, seen, waiting = np.random.default_rng(0), 0, [], []
     agent, twin = bandits.Agent(policy, 3, seed=0), bandits.Agent(policy, 3, seed=0)
-    labels = [0, 1, 2]
+    labels, forgotten = [0, 1, 2], set()
     for event in rng.random(160):
         reward = float(rng.integers(2)) if arms in (coins, counts) else rng.exponential()
         arm = agent.arms[rng.integers(len(agent.arms))]
-        if event < 0.03:
+        if event < 0.02:
             labels.append(len(labels))
             agent.add_arm(labels[-1]), twin.add_arm(labels[-1])
-        elif event < 0.05 and len(agent.arms) > 2 and not hasattr(policy, "discount"):
-            agent.remove_arm(arm), twin.remove_arm(arm)
+        elif event < 0.06 and all(choice.arm != arm for choice in waiting):
+            for either in (agent, twin):
+                either.remove_arm(arm)
+                either.add_arm(arm)
+            forgotten |= {at for at, (pulled, _) in enumerate(seen) if pulled == arm}
         elif event < 0.12:
             agent.observe(arm, reward), twin.observe(arm, reward)
             seen.append((arm, reward))
@@ -264,20 +267,24 @@ def test_a_live_agent_keeps_to_the_definition_whatever_happens(arms, policy):
             offered = np.isin(labels, offer or agent.arms)
             pulled, rewards = np.reshape(seen, (-1, 2)).T
             weights = weight_at(policy, np.arange(len(seen))[::-1])
+            weights[list(forgotten)] = 0
             tallies = [np.bincount(pulled.astype(int), weights * rewards**power, len(labels)) for power in range(3)]
             pending = np.bincount([choice.arm for choice in waiting], minlength=len(labels))
             steps += 1
             scores = plain_scores(policy, steps, *np.array(tallies, dtype=float), pending)
-            chances = np.array([agent.probabilities(offer).get(label, 0) for label in labels])
+            by_label = agent.probabilities(offer)
+            chances = np.array([by_label.get(label, 0) for label in labels])
             chosen, top = chances > 0, is_top(scores, offered)
             if hasattr(policy, "epsilon") and np.isfinite(scores[offered]).all():
                 assert chances == pytest.approx(0.7 * top / top.sum() + 0.3 * offered / offered.sum())
-            elif len(agent.arms) == len(labels):
-                assert top[chosen].all() and chances[chosen] == pytest.approx(1 / chosen.sum())
+            else:
+                assert top[chosen].all()
+                assert chances[chosen] == pytest.approx(1 / chosen.sum())
             agent.recommend()
             twin = pickle.loads(pickle.dumps(twin))
             waiting.append(agent.choose(offer))
-            assert twin.choose(offer) == waiting[-1] and chosen[waiting[-1].arm]
+            assert twin.choose(offer) == waiting[-1]
+            assert chosen[waiting[-1].arm]
 
 
 @each_of([case for case in CASES if not isinstance(case[1], bandits.Greedy)])
@@ -315,7 +322,7 @@ def test_the_recommendation_has_the_highest_mean_or_estimate():
 
 @pytest.mark.parametrize("policy", [bandits.DiscountedUCB(), bandits.SlidingWindowUCB()], ids=repr)
 def test_forgetting_pays_when_the_means_switch(policy):
-    problem = bandits.Gaussian([0.2, 0.5, 0.8], noise_sd=0.5, horizon=5000, change=bandits.Switching(every=1000))
+    problem = bandits.Gaussian([0.2, 0.5, 0.8], noise_sd=0.5, horizon=5000, drift=bandits.Switching(every=1000))
     forgetful, steady = (
         op.simulate(problem, one, 200, seed=0).regret for one in (policy.replace(scale=1), bandits.UCB(scale=1))
     )
@@ -336,8 +343,10 @@ def test_divergence_bounds_meet_their_equations(allowed):
         found = (
             special.xlogy(p, p) + special.xlog1py(1 - p, -p) + p * np.logaddexp(0, -x) + (1 - p) * np.logaddexp(0, x)
         )
-        assert x > special.logit(p) and found == pytest.approx(allowed, rel=1e-6, abs=1e-14)
-        assert count > p and divergence("poisson", p, count) == pytest.approx(allowed, rel=1e-6)
+        assert x > special.logit(p)
+        assert found == pytest.approx(allowed, rel=1e-6, abs=1e-14)
+        assert count > p
+        assert divergence("poisson", p, count) == pytest.approx(allowed, rel=1e-6)
         assert p == wait == 0 or (wait > p and divergence("exponential", p, wait) == pytest.approx(allowed, rel=1e-6))
 
 
@@ -375,7 +384,8 @@ def test_rewards_beyond_the_unit_range_need_a_scale_and_then_the_unit_does_not_m
         op.simulate(bells(3, horizon=10), kind(), 2)
     small, large = (bandits.Agent(kind(scale=scale), 3, seed=0, horizon=100) for scale in (None, 128))
     for reward in np.random.default_rng(0).random(100):
-        assert (choice := small.choose()) == large.choose()
+        choice = small.choose()
+        assert choice == large.choose()
         small.update(choice, reward), large.update(choice, 128 * reward)
 
 

@@ -77,7 +77,8 @@ struct CredibleBound : RisingRule {
     double results[simd::width_of<V>];
     for (int lane = 0; lane < simd::width_of<V>; ++lane) {
       const auto of = [&](const auto& lanes) OPTANT_KERNEL { return simd::lane_of(lanes, lane); };
-      results[lane] = compute({{of(arm.count), of(arm.mean), of(arm.spread)}, of(arm.pending), of(arm.pulls), of(arm.arm)});
+      results[lane] =
+          compute({{of(arm.count), of(arm.mean), of(arm.spread)}, of(arm.pending), of(arm.pulls), of(arm.arm)});
     }
     return simd::load<V>(results);
   }

@@ -15,8 +15,8 @@ OPTANT_INLINE V bernoulli_bound(const V& mean, const V& d) {
 
   // The start takes KL for (q - p)^2 / (2 u (1 - u)), with u a third of the way from p to q.
   const V lean = d * (1.0 / 3) * (miss - p), curve = 1.0 + d * (2.0 / 9);
-  const V gap = simd::max<V>((lean + simd::sqrt<V>(lean * lean + 2.0 * curve * d * p * miss)) / curve,
-                             miss * d / (1.0 + d));
+  const V gap =
+      simd::max<V>((lean + simd::sqrt<V>(lean * lean + 2.0 * curve * d * p * miss)) / curve, miss * d / (1.0 + d));
   V x = simd::min<V>(simd::log<V>((p + gap) / simd::max<V>(miss - gap, tiny)), target / miss);
   x = gap < miss ? x : target / miss;
 
@@ -27,7 +27,8 @@ OPTANT_INLINE V bernoulli_bound(const V& mean, const V& d) {
     const V log = simd::log(sum) + (small - (sum - 1.0)) * likelier;
     const V excess = (x > 0.0 ? miss : -p) * x + log - target;
     const V slope = x > 0.0 ? miss - rarer : rarer - p, square = slope * slope;
-    const V step = 2.0 * excess * slope / simd::max(simd::max<V>(2.0 * square - excess * rarer * likelier, square), tiny);
+    const V step =
+        2.0 * excess * slope / simd::max(simd::max<V>(2.0 * square - excess * rarer * likelier, square), tiny);
     x -= open * step;
     open = simd::abs<V>(excess) > 1e-3 * simd::min(d, slope) ? open : V{};
   }

@@ -1,6 +1,7 @@
 // What a scored policy remembers of each arm's rewards: all of them, fading ones, or the latest.
 //
-// Each has clear, add(arm, reward), get(arm) for a `Sample`, span() for how many rewards it holds in all, renew and keep.
+// Each has clear, add(arm, reward), get(arm) for a `Sample`, span() for how many rewards it holds in all, renew and
+// keep.
 #pragma once
 
 #include <algorithm>
@@ -168,7 +169,9 @@ class Window {
   }
 
   // Only a replication that runs alone renews arms.
-  OPTANT_INLINE double span() const { return static_cast<double>(slots_.size()) - simd::lane_of(tallies_.counts.get(0), 0); }
+  OPTANT_INLINE double span() const {
+    return static_cast<double>(slots_.size()) - simd::lane_of(tallies_.counts.get(0), 0);
+  }
 
   void renew(std::size_t arm) {
     if (arm + 1 < tallies_.counts.size()) tallies_.counts.at(0, 0) += tallies_.counts.get(arm + 1);

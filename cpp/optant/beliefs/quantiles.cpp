@@ -36,7 +36,8 @@ double solve(double x, double width, double log_chance, At at) {
   for (int round = 0; round < 200; ++round, width *= 2) {
     const Above here = at(x);
     const double excess = here.log_chance - log_chance;
-    const double step = excess / std::max({here.hazard + excess * (here.hazard + here.slope) / 2, here.hazard / 2, 1e-300});
+    const double step =
+        excess / std::max({here.hazard + excess * (here.hazard + here.slope) / 2, here.hazard / 2, 1e-300});
     if (std::abs(excess) < 1e-3 && std::abs(step) < 1e-3 * width) return x + step;
     (excess > 0 ? low : high) = x;
     x += std::clamp(step, -width, width);
@@ -46,7 +47,8 @@ double solve(double x, double width, double log_chance, At at) {
   return x;
 }
 
-// 1 / (b0 + a1 / (b1 + a2 / (b2 + ...))), where term(k) gives (ak, bk). Its convergents are kept with a denominator of 1.
+// 1 / (b0 + a1 / (b1 + a2 / (b2 + ...))), where term(k) gives (ak, bk). Its convergents are kept with a denominator
+// of 1.
 template <class Term>
 double continued_fraction(double b0, Term term) {
   double value = 1 / b0, over = 0, under = value;
