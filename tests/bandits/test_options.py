@@ -123,6 +123,13 @@ def test_a_table_is_offered_as_it_stands_and_is_copied():
     assert (op.simulate(problem, THOMPSON, 9, seed=0, record="available").paths["available"] == expected).all()
 
 
+def test_problems_are_equal_if_their_offers_are():
+    forms = [None, 1, [1, 0.5], np.eye(2), 1 - np.eye(2)]
+    problems, again = ([bandits.Bernoulli([0.5, 0.6], horizon=2, available=form) for form in forms] for _ in range(2))
+    assert problems == again
+    assert len({*problems, *again}) == len(forms)
+
+
 @pytest.mark.parametrize("options", [{"arrivals": [0, 0, 500]}, {"available": [1, 1, 0]}])
 def test_an_arm_that_is_never_on_offer_is_not_held_against_a_policy(options):
     runs = op.simulate(bandits.Bernoulli([0, 0.5, 1], horizon=500, **options), THOMPSON, 40, seed=0)

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from optant._core.bandits import Environment
 from optant.bandits.base import Arena, Rewards
 from optant.bandits.offers import read_arrivals, read_available
@@ -30,28 +32,32 @@ class Bandit(ABC):
     """
 
     horizon: int
-    available: Any = None
+    available: Any = dataclasses.field(default=None, compare=False)
     arrivals: Any = None
     delay: int = 0
     batch: int = 1
+    # Stands in for `available` when problems are compared or hashed, which an array cannot be.
+    _available_mark: Any = dataclasses.field(default=None, init=False, repr=False)
 
     maximize: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         for name, least in {"horizon": 1, "delay": 0, "batch": 1}.items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), least, MAX_COUNT))
-        object.__setattr__(self, "available", read_available(self.available))
+        object.__setattr__(self, "available", available := read_available(self.available))
+        mark = (available.shape, np.packbits(available).tobytes()) if isinstance(available, np.ndarray) else available
+        object.__setattr__(self, "_available_mark", mark)
         object.__setattr__(self, "arrivals", read_arrivals(self.arrivals))
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parts changed."""
-        names = [field.name for field in dataclasses.fields(self)]
+        names = self._part_names()
         for name in changes.keys() - names:
             raise TypeError(f"{type(self).__name__} has no part {name!r}. {on_offer(name, names)}")
         return dataclasses.replace(self, **changes)
 
     def saved_state(self) -> dict[str, Any]:
-        return {field.name: as_data(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        return {name: as_data(getattr(self, name)) for name in self._part_names()}
 
     @classmethod
     def from_saved(cls, state: dict[str, Any]) -> Self:
@@ -60,6 +66,9 @@ class Bandit(ABC):
     def runner(self, policy: Any, settings: Settings) -> BanditRunner:
         """What `simulate` calls."""
         return BanditRunner(self, policy, settings)
+
+    def _part_names(self) -> list[str]:
+        return [field.name for field in dataclasses.fields(self) if field.init]
 
     def _regret_bound(self) -> float | None:
         """The c of Lai and Robbins's bound c ln t on the regret with all arms on offer, if there is one."""
