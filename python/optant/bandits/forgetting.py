@@ -1,6 +1,7 @@
 """Upper confidence bounds for means that change (Garivier and Moulines, 2011).
 
 Age is counted in rewards received, of any arm. Pending choices count as pulls, and do not age.
+Forgetting itself makes a policy explore, so the default `c` is below `UCB`'s.
 """
 
 import math
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from optant._core.bandits import Rule
 from optant._core.bandits import index as native
 from optant.bandits.base import Arena
-from optant.bandits.indices import HOEFFDING, Scaled, needed_horizon
+from optant.bandits.indices import Scaled, needed_horizon
 from optant.support.checks import positive_number, whole_number
 
 # A window is held in memory, for each of the replications that run side by side.
@@ -21,11 +22,11 @@ class DiscountedUCB(Scaled):
     """`UCB`, in which each new reward multiplies the weight of all earlier ones by `discount`.
 
     The score is the weighted mean + c scale sqrt(ln(all arms' weight) / the arm's weight). By default `discount` is
-    1 - 2 / w, where w is the default window of `SlidingWindowUCB`: the rewards in both are then equally old.
+    1 - 1 / w, where w is the default window of `SlidingWindowUCB`, so that both hold the same weight.
     """
 
     discount: float | None = None
-    c: float = HOEFFDING
+    c: float = 0.5
     scale: float | None = None
 
     def __post_init__(self) -> None:
@@ -35,7 +36,7 @@ class DiscountedUCB(Scaled):
             object.__setattr__(self, "discount", positive_number("discount", self.discount, 1))
 
     def _rule(self, arena: Arena) -> Rule:
-        discount = self.discount or 1 - 2 / _usual_window(arena.n_arms, needed_horizon(self, "discount", arena))
+        discount = self.discount or 1 - 1 / _usual_window(arena.n_arms, needed_horizon(self, "discount", arena))
         return native.discounted_ucb(self.c * self._unit, discount)
 
 
@@ -48,7 +49,7 @@ class SlidingWindowUCB(Scaled):
     """
 
     window: int | None = None
-    c: float = HOEFFDING
+    c: float = 0.5
     scale: float | None = None
 
     def __post_init__(self) -> None:

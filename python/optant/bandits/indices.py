@@ -14,8 +14,6 @@ from optant.bandits.base import Arena, BanditPolicy, Rewards
 from optant.beliefs.conjugate import LARGEST, SMALLEST
 from optant.support.checks import on_offer, positive_number, real_number
 
-# With this c, Hoeffding's inequality lets the bound mean + c sqrt(ln t / pulls) fail with a chance of 1 / t.
-HOEFFDING = math.sqrt(0.5)
 LARGEST_CONSTANT = 1e12
 
 _FAMILIES = ("bernoulli", "poisson", "exponential")
@@ -87,7 +85,7 @@ class UCB(Scaled):
     c = sqrt(2) is `UCB1`, and 0 is `Greedy`. The default, sqrt(1/2), is where the proof of logarithmic regret ends.
     """
 
-    c: float = HOEFFDING
+    c: float = math.sqrt(0.5)
     scale: float | None = None
 
     def __post_init__(self) -> None:
