@@ -231,7 +231,7 @@ class IndexPolicy : public Averaging<V> {
 
   OPTANT_INLINE Best best_listed(double level, const V& luck) {
     for (bool fresh = shortlist_.size() == 0;; fresh = true) {
-      if (fresh) shortlist_.draw_up(indices_, level);
+      if (fresh) shortlist_.draw_up(indices_, level, backlog_);
       const Best best = best_of(shortlist_.listed(), shortlist_.size(), level, luck);
       const V ceiling = shortlist_.ceiling(level, widest_);
       if (fresh || !simd::at_least(ceiling + rounding(best.score, level), best.score)) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "optant/bandits/backlog.hpp"
 #include "optant/bandits/index_rules.hpp"
 #include "optant/bandits/ranking.hpp"
 
@@ -40,14 +41,16 @@ class Shortlist {
         seat_of_(arms),
         listed_(arms + 1) {}
 
-  // Lists at least a few arms of each lane, the best among them.
-  OPTANT_INLINE void draw_up(const Indices<V>& all, double level) {
+  // Lists at least a few arms of each lane, the best among them, and those whose next reward may make them the best.
+  OPTANT_INLINE void draw_up(const Indices<V>& all, double level, const Backlog<V>& backlog) {
     const V cut = find_cut(all, level);
     std::size_t sizes[lanes] = {};
     V ceiling = simd::splat<V>(lowest_score);
     U next_seat{};
+    const bool some_pending = backlog.booked() > 0;
     for (std::size_t arm = 0, end = arms_; arm < end; ++arm) {
-      const V score = all.score(arm, level);
+      V score = all.score(arm, level);
+      if (some_pending) score = backlog.get(arm) > 0.0 ? simd::splat<V>(-lowest_score) : score;
       ceiling = simd::max(ceiling, score < cut ? score : ceiling);
       seat_of_.set(arm, score < cut ? U{} + end : next_seat);
       next_seat += score < cut ? U{} : U{} + 1;
