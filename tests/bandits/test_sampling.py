@@ -118,7 +118,7 @@ def test_choices_are_the_same_alone_and_at_each_simd_level(kind, make, belief, a
 
 
 @each_policy
-@pytest.mark.parametrize("belief", [CASES["normal"][1], CASES["student"][1]], ids=repr)
+@pytest.mark.parametrize("belief", [beliefs.Normal(-9, 1, 0.5), beliefs.NormalGamma(-9, 1, 5, 5)], ids=repr)
 def test_one_arm_and_thousands_with_negative_rewards(kind, belief):
     assert not op.simulate(bandits.Gaussian([-5], noise_sd=1, horizon=3000), kind(belief), 3, seed=0).regret.any()
     problem = bandits.Gaussian(np.repeat([-9.0, -2.0], [1980, 20]), noise_sd=0.5, horizon=1200)
@@ -226,3 +226,20 @@ def test_thompson_over_a_linear_belief_draws_coefficients():
     belief.update([1, 0], -100)
     first = sum(agent.choose(context=np.eye(2)).arm == 0 for _ in range(4000))
     assert stats.binomtest(first, 4000, stats.norm.cdf(0.5**0.5)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    "belief",
+    [
+        beliefs.Beta([1e-3, 2e-3, 1e-4], 1),
+        beliefs.Beta(1, [1e-6, 2e-6, 7e-6]),
+        beliefs.Gamma([1e-3, 2e-3, 1e-4], 1),
+        beliefs.Gamma([1e-3, 2e-3, 1e-4], 1, "exponential"),
+    ],
+    ids=repr,
+)
+@each_policy
+def test_draws_beyond_the_range_of_a_float_keep_their_order(kind, belief):
+    agent = bandits.Agent(kind(belief), 3, seed=0)
+    shares = np.bincount([choice.arm for choice in agent.choose_many(20_000)]) / 20_000
+    np.testing.assert_allclose(shares, list(agent.probabilities().values()), atol=0.012)

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "optant/beliefs/density.hpp"
+#include "optant/beliefs/squeeze.hpp"
 #include "optant/beliefs/tail.hpp"
 #include "optant/support/gamma.hpp"
 
@@ -46,8 +47,9 @@ struct Beta {
     const Beta shapes = *this;
     simd::for_lanes(small, [&](int lane) OPTANT_KERNEL {
       using simd::lane_of;
-      const double factor = shrinkage(lane_of(shapes.alpha, lane), lane_of(shapes.beta, lane), lane_of(seed, lane));
-      simd::set_lane(odds, lane, lane_of(odds, lane) * factor);
+      const double log_factor =
+          log_shrinkage(lane_of(shapes.alpha, lane), lane_of(shapes.beta, lane), lane_of(seed, lane));
+      simd::set_lane(odds, lane, squeezed_product(lane_of(odds, lane), log_factor));
     });
     return odds;
   }
@@ -55,10 +57,11 @@ struct Beta {
   // Distances above the bar are in log odds, whose density is log-concave for every alpha and beta.
   OPTANT_INLINE Tail<V> tail(const V& bar) const {
     const V both = alpha + beta;
-    return {alpha * simd::log(bar) - both * simd::log(1.0 + bar) - log_beta(), both * (bar / (1.0 + bar)) - alpha};
+    return {alpha * simd::log(bar) - both * simd::log(1.0 + bar) - log_beta(),
+            rate_if_plain<V>(bar, both * (bar / (1.0 + bar)) - alpha)};
   }
 
-  double above(double bar, double distance) const { return bar * std::exp(distance); }
+  double above(double bar, double distance) const { return squeezed_product(bar, distance); }
 
   double sag(double bar, double distance) const {
     const double miss = 1 / (1 + bar);
@@ -101,11 +104,11 @@ struct Beta {
     return (over.numerator * under.denominator) / (under.numerator * over.denominator);
   }
 
-  [[gnu::noinline]] static double shrinkage(double alpha, double beta, std::uint64_t seed) {
+  [[gnu::noinline]] static double log_shrinkage(double alpha, double beta, std::uint64_t seed) {
     auto spare = random::Generator<>::hashed(seed);
     const double over = alpha < 1 ? spare.exponential() / alpha : 0;
     const double under = beta < 1 ? spare.exponential() / beta : 0;
-    return std::exp(under - over);
+    return under - over;
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "optant/beliefs/density.hpp"
 #include "optant/beliefs/gamma_draw.hpp"
+#include "optant/beliefs/squeeze.hpp"
 #include "optant/beliefs/tail.hpp"
 
 namespace optant::beliefs {
@@ -38,17 +39,22 @@ struct Gamma {
   };
 
   OPTANT_INLINE V draw(const Luck& luck) const {
-    const auto [over, under] = gamma_draw(shape, luck.z, luck.u);
-    return Waits ? (under * rate) / over : over / (under * rate);
+    const auto [over, under] = raised_gamma_draw(shape, luck.z, luck.u);
+    V drawn = Waits ? (under * rate) / over : over / (under * rate);
+    for_small_shapes(shape, luck.u, [&](int lane, double log_factor) OPTANT_KERNEL {
+      simd::set_lane(drawn, lane, squeezed_product(simd::lane_of(drawn, lane), sign * log_factor));
+    });
+    return drawn;
   }
 
   // Distances above the bar are in logarithms.
   OPTANT_INLINE Tail<V> tail(const V& bar) const {
     const V ratio = rate_ratio(bar);
-    return {log_gamma_peak(shape) + shape * (simd::log(ratio) - (ratio - 1.0)), sign * shape * (ratio - 1.0)};
+    return {log_gamma_peak(shape) + shape * (simd::log(ratio) - (ratio - 1.0)),
+            rate_if_plain<V>(bar, sign * shape * (ratio - 1.0))};
   }
 
-  double above(double bar, double distance) const { return bar * std::exp(distance); }
+  double above(double bar, double distance) const { return squeezed_product(bar, distance); }
 
   double sag(double bar, double distance) const {
     return shape * rate_ratio(bar) * (std::expm1(sign * distance) - sign * distance);

@@ -7,25 +7,27 @@
 
 namespace optant::beliefs {
 
-// A gamma draw of a shape below 1 is one of that shape + 1, times u^(1 / shape).
-[[gnu::noinline]] inline double small_shape_factor(double shape, std::uint64_t seed) {
-  return std::exp(-random::Generator<>::hashed(seed).exponential() / shape);
+// A gamma draw of a shape below 1 is one of that shape + 1, times u^(1 / shape). This leaves out that factor.
+template <class V>
+OPTANT_INLINE random::Fraction<V> raised_gamma_draw(const V& shape, const V& z, const V& u) {
+  const V one = simd::splat<V>(1.0);
+  return random::large_gamma_in_lanes<V>(shape < one ? shape + one : shape, z, u);
 }
 
-template <class V>
-OPTANT_INLINE random::Fraction<V> gamma_draw(const V& shape, const V& z, const V& u) {
-  const V one = simd::splat<V>(1.0);
-  auto drawn = random::large_gamma_in_lanes<V>(shape < one ? shape + one : shape, z, u);
-  if (const unsigned small = simd::below(shape, one)) [[unlikely]] {
+[[gnu::noinline]] inline double small_shape_log_factor(double shape, std::uint64_t seed) {
+  return -random::Generator<>::hashed(seed).exponential() / shape;
+}
+
+// Calls apply(lane, logarithm of the factor) for each lane that needs one.
+template <class V, class Apply>
+OPTANT_INLINE void for_small_shapes(const V& shape, const V& u, Apply apply) {
+  if (const unsigned small = simd::below(shape, simd::splat<V>(1.0))) [[unlikely]] {
     const auto seed = simd::bit_cast<simd::WordsLike<V>>(u);
     const V shapes = shape;
-    V factor = one;
     simd::for_lanes(small, [&](int lane) OPTANT_KERNEL {
-      simd::set_lane(factor, lane, small_shape_factor(simd::lane_of(shapes, lane), simd::lane_of(seed, lane)));
+      apply(lane, small_shape_log_factor(simd::lane_of(shapes, lane), simd::lane_of(seed, lane)));
     });
-    drawn.numerator *= factor;
   }
-  return drawn;
 }
 
 // log(a^a e^-a / Gamma(a)). The terms of a large shape would cancel, so there it is Stirling's series.

@@ -41,8 +41,12 @@ struct NormalGamma {
   };
 
   OPTANT_INLINE V draw(const Luck& luck) const {
-    const auto [over, under] = gamma_draw(shape, luck.z, luck.u);
-    return mean + luck.z_mean * simd::sqrt(rate * under / (weight * over));
+    const auto [over, under] = raised_gamma_draw(shape, luck.z, luck.u);
+    V error = luck.z_mean * simd::sqrt(rate * under / (weight * over));
+    for_small_shapes(shape, luck.u, [&](int lane, double log_factor) OPTANT_KERNEL {
+      simd::set_lane(error, lane, simd::lane_of(error, lane) * std::exp(-log_factor / 2));
+    });
+    return mean + error;
   }
 
   // Student's density is not log-concave, but that of x = asinh(s) is: cosh(x)^(-2 shape). Distances are in x.
