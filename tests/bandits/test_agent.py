@@ -32,14 +32,21 @@ PLAIN = [
     bandits.Greedy(),
     bandits.EpsilonGreedy(),
     bandits.UCB1(),
-    # MORE
+    bandits.UCB(),
+    bandits.UCBE(),
+    bandits.UCBV(),
+    bandits.KLUCB(),
+    bandits.BayesUCB(beliefs.Beta()),
+    bandits.IntervalEstimation(beliefs.Normal(0, 1, 0.5)),
+    bandits.DiscountedUCB(),
+    bandits.SlidingWindowUCB(),
 ]
 LINEAR = [
     bandits.LinUCB(),
     bandits.ExploitASAP(),
     bandits.RandomizedDraws(),
     bandits.Thompson(beliefs.Linear()),
-    # LINEAR
+    bandits.EpsilonGreedy(),
 ]
 # A policy, and whether each arm has its own coefficients; None without contexts.
 CASES = [(policy, None) for policy in PLAIN] + [(policy, per_arm) for policy in LINEAR for per_arm in (True, False)]
@@ -278,6 +285,7 @@ def test_rewards_that_come_twice_or_never():
     [
         (lambda agent: agent.update(0, 0.5), "Beta belief needs rewards of 0 or 1, but the reward is 0.5"),
         (lambda agent: agent.update(0, 2), "0 or 1"),
+        (lambda _: Agent(bandits.UCB1(), 2).observe(0, 100), r"without a scale needs rewards in \[0, 1\]"),
         (lambda agent: agent.update(0, np.nan), "finite"),
         (lambda agent: agent.update(0, 10**400), "too large"),
         (lambda agent: agent.update(0, "1"), "numeric"),
@@ -467,7 +475,7 @@ def test_damaged_state_is_refused_or_harmless(policy, per_arm):
     agent, waiting, rng = new_agent(policy, per_arm), [], np.random.default_rng(0)
     live_through(agent, per_arm, 1, 1500, waiting)
     state = agent.saved_state()
-    for part, extremes in (("numbers", [np.nan, np.inf, -1e300, -1, 1e9]), ("words", [0, 10**6, 2**64 - 1])):
+    for part, extremes in (("numbers", [np.nan, np.inf, -np.inf, 0, 1e9]), ("words", [0, 10**6, 2**64 - 1])):
         for name, values in state[part].items():
             with pytest.raises(ValueError, match="damaged"):
                 Agent.from_saved(state | {part: {key: kept for key, kept in state[part].items() if key != name}})
