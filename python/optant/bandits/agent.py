@@ -277,7 +277,7 @@ class Agent:
         per_arm = bool(width) and self._features.per_arm
         rule = self._policy._rule(Arena(first_arms, self._horizon, width, per_arm))
         if saved:
-            self._check_room(np.size(saved[0]["agent.totals"]))
+            self._check_room(np.size(saved[0].get("agent.totals", ())))
         limits = native.Limits(
             max(self._takes.low, -LARGEST), min(self._takes.high, LARGEST), self._takes.whole, LARGEST
         )
@@ -302,8 +302,7 @@ class Agent:
 
     def _choose(self, offered: Sequence[int], context: Floats | None) -> Chosen:
         if self._log is None:
-            chosen: Chosen = self._live.choose(offered, context)
-            return chosen
+            return self._live.choose(offered, context)
         chances = self._live.chances(offered, context)
         chosen = self._live.choose(offered, context)
         arms, place = self.arms, self._roster.position(chosen.arm)
