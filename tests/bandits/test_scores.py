@@ -329,6 +329,14 @@ def test_forgetting_pays_when_the_means_switch(policy):
     assert forgetful.mean() < 0.8 * steady.mean()
 
 
+@pytest.mark.parametrize("policy", [bandits.Greedy(), bandits.EpsilonGreedy(0)], ids=repr)
+def test_greedy_policies_use_contexts_as_linucb_does_without_a_bonus(policy):
+    problem = bandits.Linear([1.0, -1.0], n_arms=4, horizon=100)
+    for ridge, greedy in [(1, policy), (50, policy.replace(belief=beliefs.Linear(ridge=50)))]:
+        ours, theirs = (op.simulate(problem, one, 1000, seed=0).regret for one in (greedy, bandits.LinUCB(0, ridge)))
+        assert stats.ks_2samp(ours, theirs, method="asymp").pvalue > 1e-3
+
+
 def test_a_huge_reward_leaves_no_trace_in_a_later_window():
     agent = bandits.Agent(bandits.SlidingWindowUCB(4, scale=1), 2, seed=0)
     for arm, reward in [(0, 1e30), (0, 5), (1, 4), (0, 5), (1, 4), (0, 5), (1, 4), (0, 5)]:
@@ -392,6 +400,8 @@ def test_rewards_beyond_the_unit_range_need_a_scale_and_then_the_unit_does_not_m
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (lambda: bandits.Greedy(beliefs.Beta()), "IntervalEstimation"),
+        (lambda: bandits.Agent(bandits.Greedy(beliefs.Linear()), 3), "needs contexts"),
         (lambda: bandits.UCB(c=-1), "c must"),
         (lambda: bandits.UCBE(a=np.nan), "a must"),
         (lambda: bandits.UCBV(scale=0), "scale must"),

@@ -4,6 +4,7 @@ All try each arm once first. The step t = 1, 2, ... also counts outcomes that th
 pulls count its pending choices. An arm that still awaits its first reward is given the best mean of the others.
 """
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +12,9 @@ from typing import Literal
 from optant._core.bandits import Rule
 from optant._core.bandits import index as native
 from optant.bandits.base import Arena, BanditPolicy, Rewards
+from optant.bandits.linear_policies import linear_greedy
 from optant.beliefs.conjugate import LARGEST, SMALLEST
+from optant.beliefs.linear import Linear
 from optant.support.checks import on_offer, positive_number, real_number
 
 LARGEST_CONSTANT = 1e12
@@ -21,22 +24,34 @@ _FAMILIES = ("bernoulli", "poisson", "exponential")
 
 @dataclass(frozen=True)
 class Greedy(BanditPolicy):
-    """Try each arm once, then always pull the arm with the highest mean reward so far."""
+    """Try each arm once, then always pull the arm with the highest mean reward so far.
+
+    Where there are contexts, the means are the predictions of `belief`, by default `beliefs.Linear()`.
+    """
+
+    belief: Linear | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "belief", _own_linear(self.belief))
 
     def _rule(self, arena: Arena) -> Rule:
-        return native.greedy()
+        return linear_greedy(self.belief, 0.0, arena) if arena.features or self.belief else native.greedy()
 
 
 @dataclass(frozen=True)
 class EpsilonGreedy(BanditPolicy):
-    """Try each arm once. Then, with chance `epsilon`, pull any arm at random, and otherwise act as `Greedy`."""
+    """Try each arm once. Then, with chance `epsilon`, pull any arm at random, and otherwise act as `Greedy(belief)`."""
 
     epsilon: float = 0.1
+    belief: Linear | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "epsilon", real_number("epsilon", self.epsilon, 0, 1))
+        object.__setattr__(self, "belief", _own_linear(self.belief))
 
     def _rule(self, arena: Arena) -> Rule:
+        if arena.features or self.belief:
+            return linear_greedy(self.belief, self.epsilon, arena)
         return native.epsilon_greedy(self.epsilon)
 
 
@@ -179,3 +194,11 @@ def needed_horizon(policy: BanditPolicy, setting: str, arena: Arena) -> int:
         name = type(policy).__name__
         raise ValueError(f"{name} sets {setting} from the horizon. Give {name}({setting}=...), or the agent a horizon.")
     return arena.horizon
+
+
+def _own_linear(belief: object) -> Linear | None:
+    """A copy, so that updating the original leaves the policy as it was."""
+    if belief is None or isinstance(belief, Linear):
+        return copy.copy(belief)
+    advice = "To be greedy on another belief, use IntervalEstimation(belief, z=0)."
+    raise TypeError(f"belief must be beliefs.Linear(...) or None, not {belief!r}. {advice}")
