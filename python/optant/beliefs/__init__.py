@@ -1,15 +1,24 @@
 """What is believed about unknown quantities, updated as observations arrive."""
 
+from typing import TYPE_CHECKING
+
 from optant.support.lazy import lazy_names
 
+if TYPE_CHECKING:
+    from optant.beliefs.conjugate import Beta as Beta
+    from optant.beliefs.conjugate import Gamma as Gamma
+    from optant.beliefs.conjugate import Normal as Normal
+    from optant.beliefs.conjugate import NormalGamma as NormalGamma
+    from optant.beliefs.least_squares import RecursiveLeastSquares as RecursiveLeastSquares
+    from optant.beliefs.linear import Linear as Linear
+
 _MODULES = {
-    name: module
-    for module, names in {
-        "conjugate": "Beta Gamma Normal NormalGamma",
-        "least_squares": "RecursiveLeastSquares",
-        "linear": "Linear",
-    }.items()
-    for name in names.split()
+    "Beta": "conjugate",
+    "Gamma": "conjugate",
+    "Linear": "linear",
+    "Normal": "conjugate",
+    "NormalGamma": "conjugate",
+    "RecursiveLeastSquares": "least_squares",
 }
 __all__ = list(_MODULES)
 __getattr__, __dir__ = lazy_names(__name__, _MODULES)
