@@ -49,7 +49,7 @@ def posterior(belief, count, total, squares, pending):
 
 def plain_scores(policy, step, count, total, squares, pending):
     """Arms are the last axis, and `step` counts from 1."""
-    if hasattr(policy, "belief"):
+    if getattr(policy, "belief", None):
         belief = posterior(policy.belief, count, total, squares, pending)
         if isinstance(policy, bandits.BayesUCB):
             return belief.isf(1 / np.maximum(step, 2))
@@ -171,6 +171,15 @@ def test_every_choice_has_the_highest_score_on_offer(arms, policy, limited, dela
 @pytest.mark.parametrize("delay", [0, 1, 25])
 def test_the_shortcuts_for_many_arms_change_no_choice(arms, policy, delay):
     assert_always_highest(policy, arms(45, horizon=400, delay=delay), 3)
+
+
+@each_of([CASES[at] for at in (5, 7, 9, 10, 14, 19)])
+@pytest.mark.parametrize("delay", [0, 2])
+def test_a_long_lead_ends_when_it_should(arms, policy, delay):
+    problem = arms(3, horizon=800, delay=delay)
+    assert_always_highest(policy, problem, 1)
+    alone, together = (op.simulate(problem, policy, count, seed=1, record=("arm",)).paths["arm"] for count in (2, 30))
+    assert np.array_equal(alone, together[:2])
 
 
 def plain_regrets(policy, problem, replications, rng):

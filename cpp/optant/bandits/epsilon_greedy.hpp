@@ -18,8 +18,12 @@ class EpsilonGreedyPolicy : public IndexPolicy<Greedy, V> {
       : IndexPolicy<Greedy, V>({}, shape), epsilon_(rule.epsilon), lottery_(shape.arms) {}
 
   OPTANT_INLINE U choose(const Turn<V>& turn) {
-    const auto greedy = this->propose(turn);
+    // `luck` either breaks a tie or picks the arm to explore, never both.
     const V coin = this->generator_.uniform(), luck = this->generator_.uniform();
+    const auto greedy = this->propose(turn, luck);
+    if constexpr (simd::is_scalar<V>) {
+      if (coin >= epsilon_) return this->commit(greedy.arm);
+    }
     V on_offer;
     const U any = lottery_.draw_evenly(turn, luck, on_offer);
     const V first_trial = greedy.score == untried_score ? simd::splat<V>(1.0) : V{};

@@ -40,7 +40,7 @@ class IndexPolicy : public Averaging<V> {
     forget_shortcuts();
   }
 
-  OPTANT_INLINE U choose(const Turn<V>& turn) { return commit(propose(turn).arm); }
+  OPTANT_INLINE U choose(const Turn<V>& turn) { return commit(propose(turn, generator_.uniform()).arm); }
 
   OPTANT_INLINE void observe(const Outcome<V>& outcome) {
     const U arm = outcome.arm;
@@ -113,9 +113,8 @@ class IndexPolicy : public Averaging<V> {
     V score;  // `untried_score` for a first trial, which must be committed
   };
 
-  OPTANT_INLINE Proposal propose(const Turn<V>& turn) {
+  OPTANT_INLINE Proposal propose(const Turn<V>& turn, const V& luck) {
     book();
-    const V luck = generator_.uniform();
     if (!all_rewarded_) all_rewarded_ = !simd::below(V{}, unrewarded_);
     if (turn.limited() || !all_rewarded_) return without_shortcuts(turn, luck);
     lead_.drift += lead_.rise;

@@ -10,6 +10,8 @@
 //
 // Scores that rise are computed for a step some way ahead, which gives ceilings until then. Only the arms whose
 // ceilings could win are scored for the present. Arms with equal ceilings have equal records, so one stands for all.
+// While an arm that won twice running stays above the others' ceilings, nothing else is done. A rule may make that test
+// cheaper with beats(Record<V>, level, score), which must be sure where it says yes, in every lane.
 #pragma once
 
 #include "optant/bandits/averaging.hpp"
@@ -51,17 +53,22 @@ class ScoredPolicy {
     memory_.clear();
     backlog_.clear();
     unchosen_ = 0;
+    leader_ = U{};
     forget_ceilings();
   }
 
   OPTANT_INLINE U choose(const Turn<V>& turn) {
     const V luck = generator_.uniform();
+    book();
+    if (leader_holds(turn)) return backlog_.add(leader_);
     const Group best = best_group(turn);
-    if (!simd::at_least(best.second, best.ceiling)) return backlog_.add(best.first);
     const auto member = [&](std::size_t arm) OPTANT_KERNEL {
       return ceiling_on_offer(turn, arm) == best.ceiling ? simd::splat<V>(1.0) : V{};
     };
-    return backlog_.add(ranking_.best(arms(), luck, member).arm);
+    const U arm = simd::at_least(best.second, best.ceiling) ? ranking_.best(arms(), luck, member).arm : best.first;
+    leading_ = Rule::rises && !turn.limited() && is_leader(arm);
+    leader_ = arm;
+    return backlog_.add(arm);
   }
 
   OPTANT_INLINE void observe(const Outcome<V>& outcome) {
@@ -87,6 +94,7 @@ class ScoredPolicy {
   }
 
   void chances(const Turn<V>& turn, double* by_arm) {
+    book();
     const double ceiling = best_group(turn).ceiling;
     share_by_weight(turn, arms(), by_arm, [&](std::size_t arm) { return ceilings_.get(arm) == ceiling ? 1.0 : 0.0; });
   }
@@ -133,13 +141,40 @@ class ScoredPolicy {
 
   std::size_t arms() const { return ceilings_.size(); }
 
+  std::uint64_t step_of(const Turn<V>& turn) const { return turn.step + unchosen_ + 1; }
+
+  OPTANT_INLINE bool is_leader(const U& arm) const { return !simd::below(V{}, simd::to_double(arm ^ leader_)); }
+
+  OPTANT_INLINE bool leader_holds([[maybe_unused]] const Turn<V>& turn) const {
+    if constexpr (Rule::rises) {
+      if (!leading_ || turn.limited() || step_of(turn) > due_) return false;
+      const Record<V> leader = record_of(leader_);
+      const Level now = level_at(step_of(turn));
+      if constexpr (requires { rule_.beats(leader, now, rival_); }) {
+        return rule_.beats(leader, now, rival_);
+      } else {
+        return !simd::at_least(rival_, score(leader, now));
+      }
+    }
+    return false;
+  }
+
+  // The leader's ceiling is not kept up while it leads.
+  OPTANT_INLINE void end_lead() {
+    if constexpr (Rule::rises) {
+      if (std::exchange(leading_, false)) ceilings_.scatter(leader_, score(record_of(leader_), level_));
+    }
+  }
+
   OPTANT_INLINE Group best_group(const Turn<V>& turn) {
-    book();
-    const std::uint64_t step = turn.step + unchosen_ + 1;
+    end_lead();
+    const std::uint64_t step = step_of(turn);
     if (!Rule::rises || step > due_) look_ahead(step);
     Group group = top_group([&](std::size_t arm) OPTANT_KERNEL { return ceiling_on_offer(turn, arm); });
     if constexpr (Rule::rises) {
       const Level now = level_at(step);
+      const V highest = group.ceiling;
+      rival_ = group.second;
       if (now == level_) return group;
       Group best = group;
       V top = simd::splat<V>(lowest_score);
@@ -149,6 +184,7 @@ class ScoredPolicy {
         best.ceiling = found > top ? group.ceiling : best.ceiling;
         best.second = found > top ? group.second : best.second;
         top = simd::max(found, top);
+        rival_ = best.ceiling < highest ? highest : rival_;
         if (!simd::below(top, group.next)) return best;
         const V limit = group.next;
         group = top_group([&](std::size_t arm) OPTANT_KERNEL {
@@ -199,7 +235,7 @@ class ScoredPolicy {
   OPTANT_INLINE void forget_ceilings() {
     due_ = 0;
     stand_in_ = V{};
-    some_await_first_ = false;
+    some_await_first_ = leading_ = false;
   }
 
   OPTANT_INLINE void book() {
@@ -209,13 +245,16 @@ class ScoredPolicy {
   OPTANT_INLINE void revise([[maybe_unused]] const U& arm) {
     if constexpr (Rule::rises) {
       if (due_ == 0) return;
-      Record<V> revised = record_of(arm);
+      const Record<V> revised = record_of(arm);
       if (!has_priors && (some_await_first_ || simd::at_least(V{}, revised.count))) {
         const V before = stand_in_;
         find_stand_in();
         if (simd::below(V{}, simd::abs<V>(stand_in_ - before))) return forget_ceilings();
       }
-      ceilings_.scatter(arm, score(revised, level_));
+      if (leading_ && is_leader(arm)) return;
+      const V ceiling = score(revised, level_);
+      ceilings_.scatter(arm, ceiling);
+      rival_ = simd::max(rival_, simd::to_double(arm ^ leader_) > 0.0 ? ceiling : rival_);
     }
   }
 
@@ -268,11 +307,14 @@ class ScoredPolicy {
   ByArm<V> ceilings_;
   Ranking<V> ranking_;
   random::Generator<U> generator_;
+  U leader_;  // the last choice
+  V rival_;   // while it leads, no other arm's ceiling is higher
   V stand_in_;
   Level level_{};      // of the ceilings
   std::uint64_t due_;  // the last step for which they hold
   std::uint64_t unchosen_;
   bool some_await_first_;
+  bool leading_;
 };
 
 }  // namespace optant::bandits

@@ -48,6 +48,21 @@ struct KlUcb : RisingRule {
     const V missed = arm.pending / (arm.pulls * 2.0 * (arm.count + 1.0));
     return bernoulli_bound<V>(mean < 1.0 ? mean : 1.0 - missed, divergence);
   }
+
+  // KL(p, q) is at most (q - p)^2 over twice the smaller of the two variances. The margin covers rounding.
+  template <class V>
+  OPTANT_INLINE bool beats(const Record<V>& arm, double level, const V& rival) const {
+    const V most = simd::splat<V>(700.0), p = arm.mean / scale;
+    V q = rival, variance = p;
+    if (family == Family::bernoulli) {
+      q = 1.0 / (1.0 + simd::exp<V>(simd::min<V>(simd::max<V>(-rival, -most), most)));
+      variance = simd::min<V>(p * (1.0 - p), q * (1.0 - q));
+    } else if (family == Family::exponential) {
+      variance = p * p;
+    }
+    const V gap = simd::max<V>(q * (1 + 1e-9) - p, V{});
+    return !simd::at_least<V>(gap * gap * arm.pulls, 1.999 * level * variance);
+  }
 };
 
 // Garivier and Moulines (2011): mean + c sqrt(ln(all pulls) / n), over the pulls that are remembered.
