@@ -318,3 +318,34 @@ def test_a_learning_policy_with_changing_offers_earns_what_it_would_live(policy)
     truth = op.simulate(problem, policy, 20_000, seed=0).measures["total"].mean() / 30
     result = bandits.evaluate(policy, offer_log(30_000, 0), horizon=30, seed=0)
     assert abs(result.value - truth) < 3 * result.value.stderr < 0.02
+
+
+def sloped_log(per_arm):
+    """Arm "up" pays x and "down" pays -x, so the best policy earns 1/2."""
+    rng = np.random.default_rng(0)
+    agent = bandits.Agent(bandits.Uniform(), ["up", "down"], features=["x"], per_arm=per_arm, log=True, seed=0)
+    for x in rng.uniform(-1, 1, 2000):
+        choice = agent.choose(context=[x] if per_arm else [[x], [-x]])
+        agent.update(choice.id, x if choice.arm == "up" else -x)
+    return agent.log()
+
+
+@pytest.mark.parametrize("per_arm", [True, False])
+def test_an_agents_features_are_found_however_its_log_is_rearranged(per_arm):
+    log = sloped_log(per_arm)
+    expected = bandits.evaluate(bandits.Greedy(), log, seed=0).value.mean
+    assert expected == pytest.approx(0.5, abs=0.06)
+    with_outcome = log.copy()
+    with_outcome.insert(4, "revenue", 3 * log["reward"])
+    joined = pd.DataFrame({"id": log["id"], "user": 7}).merge(log)
+    for changed in (with_outcome, joined, log.set_index("id"), log.sort_index(axis=1), log.drop(columns="available")):
+        assert bandits.evaluate(bandits.Greedy(), changed, seed=0).value.mean == expected
+    renamed = log.rename(columns={"reward": "spend"})
+    assert bandits.evaluate(bandits.Greedy(), renamed, reward="spend", seed=0).value.mean == expected
+    assert bandits.evaluate(bandits.Greedy(), log, context=[], seed=0).value.mean == pytest.approx(0, abs=0.06)
+
+
+@pytest.mark.parametrize(("per_arm", "column"), [(True, "x"), (False, "contexts")])
+def test_a_log_that_lost_its_context_is_refused(per_arm, column):
+    with pytest.raises(ValueError, match=f"no column '{column}'"):
+        bandits.evaluate(bandits.Greedy(), sloped_log(per_arm).drop(columns=column))

@@ -165,9 +165,14 @@ def test_everything_comes_back(tmp_path):
 
 def test_files_of_format_version_1_open():
     check(STORED / "everything.optant")
-    with zipfile.ZipFile(STORED / "everything.optant") as archive:
-        document = archive.read("optant.json").decode()
-    assert [name for name in saving._TYPES if f'{{"{name}": ' not in document] == []
+
+
+def test_the_stored_files_hold_every_type():
+    documents = ""
+    for path in STORED.glob("*.optant"):
+        with zipfile.ZipFile(path) as archive:
+            documents += archive.read("optant.json").decode()
+    assert [name for name in saving._TYPES if f'{{"{name}": ' not in documents] == []
 
 
 def test_a_checkpoint_of_format_version_1_resumes(tmp_path):

@@ -205,6 +205,7 @@ class Agent:
         """A row for each choice: `id`, `arm`, `reward`, `probability`, the chosen arm's features, and `available`.
 
         `reward` is NaN if none has come. With `per_arm=False`, `contexts` has a row for each arm in `available`.
+        A last column lists the features' names, for `evaluate`.
         `clear=True` returns only the choices that no longer wait, and takes them out of the agent's memory.
         """
         if self._log is None:

@@ -12,8 +12,10 @@ from optant.support.checks import whole_number
 from optant.support.types import Floats
 
 MAX_FEATURES = 4096
+# The log's column that names the features, by `per_arm`. Unlike their place or `attrs`, it outlasts joins and files.
+NAMES_COLUMN = {True: "feature_names", False: "arm_feature_names"}
 # The log's own columns.
-_TAKEN = ("id", "arm", "reward", "probability", "available", "contexts")
+_TAKEN = ("id", "arm", "reward", "probability", "available", "contexts", *NAMES_COLUMN.values())
 
 
 class Features:

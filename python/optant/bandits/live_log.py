@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from optant.bandits.live_contexts import Features
+from optant.bandits.live_contexts import NAMES_COLUMN, Features
 from optant.support.types import Floats
 
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ class Logbook:
         columns["available"] = pd.Series([entry.offered for entry in entries], dtype=object)
         if names and not self._features.per_arm:
             columns["contexts"] = np.fromiter((rows.copy() for rows in contexts), object, len(contexts))
+        if names:
+            columns[NAMES_COLUMN[self._features.per_arm]] = pd.Series([names] * len(entries), dtype=object)
         return pd.DataFrame(columns)
 
     def saved_state(self) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Offers:
     def __init__(self, table: pd.DataFrame, available: str | Mapping[Any, Hashable], pulled: Any) -> None:
         self.name = available if isinstance(available, str) else None
         if isinstance(available, str):
-            self.codes, self.lists = _listed(column_of(table, available, "available"))
+            self.codes, self.lists = listed(column_of(table, available, "available"), "the arms on offer")
             # A file gives the arm "1" back as a number, except inside a list.
             retyped = {str(label): label for label in pulled.tolist()} if pulled.dtype.kind in "biuf" else {}
             self.lists = [[retyped.get(label, label) for label in offer] for offer in self.lists]
@@ -81,7 +81,8 @@ class Offers:
         return flags[self.codes]
 
 
-def _listed(column: pd.Series) -> tuple[Integers, list[Any]]:
+def listed(column: pd.Series, what: str) -> tuple[Integers, list[Any]]:
+    """Each row's place among the column's distinct lists, and those lists."""
     try:
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
     except TypeError:
@@ -95,7 +96,7 @@ def _listed(column: pd.Series) -> tuple[Integers, list[Any]]:
             offer = None
         if not isinstance(offer, tuple | list | set | frozenset):
             row = np.argmax(codes == code)
-            raise ValueError(f"Column {column.name!r} must list the arms on offer, but row {row} has {cell!r}")
+            raise ValueError(f"Column {column.name!r} must list {what}, but row {row} has {cell!r}")
         lists.append(offer)
     return codes, lists
 

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from optant.bandits.offline.columns import LARGEST, Offers, as_numbers, column_of, encoded, positions, stacked
+from optant.bandits.live_contexts import NAMES_COLUMN
+from optant.bandits.offline.columns import LARGEST, Offers, as_numbers, column_of, encoded, listed, positions, stacked
 from optant.support.checks import real_number
 from optant.support.types import Array, Floats, Integers
 
-_AGENT_COLUMNS = ["id", "arm", "reward", "probability"]
 _CERTAIN = 1 - 1e-9
 
 
@@ -95,12 +95,11 @@ def read_log(
         answers, pulls = np.bincount(chosen, answered), np.bincount(chosen)
         probabilities = probabilities * (np.maximum(answers, 1) / np.maximum(pulls, 1)).take(chosen)
 
-    features = _agent_features(table)
     # With a context for each arm, an agent's feature columns describe the arm that it went on to choose.
-    by_arm = bool(features) and "contexts" in table
-    outcomes = [arm, reward, probability, *(features if by_arm else [])]
+    by_arm = _agent_features(table, per_arm=False)
+    outcomes = [arm, reward, probability, *by_arm]
     if context is None:
-        context = ["contexts"] if by_arm else features
+        context = ["contexts"] if by_arm else _agent_features(table, per_arm=True)
     names = [context] if isinstance(context, str) else list(context)
     for name in names:
         column_of(table, name, "context")
@@ -172,10 +171,8 @@ def _probabilities(table: pd.DataFrame, probability: str | float) -> Floats:
     return values
 
 
-def _agent_features(table: pd.DataFrame) -> list[Any]:
-    """An agent writes them between `probability` and `available`."""
-    names = list(table)
-    if "available" not in names or "id" not in names:
+def _agent_features(table: pd.DataFrame, per_arm: bool) -> list[Any]:
+    if (column := NAMES_COLUMN[per_arm]) not in table:
         return []
-    written = names[names.index("id") : names.index("available")]
-    return written[len(_AGENT_COLUMNS) :] if written[: len(_AGENT_COLUMNS)] == _AGENT_COLUMNS else []
+    _, lists = listed(column_of(table, column, "context").dropna(), "the features' names")
+    return list(dict.fromkeys(name for names in lists for name in names))
