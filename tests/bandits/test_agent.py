@@ -92,7 +92,7 @@ def same_state(agent, before):
 
 def test_every_policy_is_among_the_cases_and_can_be_saved():
     public = [getattr(package, name) for package in (bandits, beliefs) for name in package.__all__]
-    kinds = [kind for kind in public if isinstance(kind, type)]
+    kinds = [kind for kind in public if isinstance(kind, type) and kind is not bandits.Chosen]
     assert {kind for kind in kinds if issubclass(kind, BanditPolicy)} == {type(policy) for policy, _ in CASES}
     assert [kind for kind in kinds if not can_save(kind.__new__(kind))] == []
 
@@ -185,9 +185,8 @@ def test_a_logged_probability_has_its_closed_form():
 @pytest.mark.parametrize("per_arm", [True, False])
 def test_the_log_holds_what_was_offered_and_survives_saving(per_arm, tmp_path):
     agent = Agent(bandits.Uniform(), COLOURS, seed=0, features=["age", "visits"], per_arm=per_arm, log=True)
-    assert list(agent.log()) == ["id", "arm", "reward", "probability", "age", "visits", "available"] + ["contexts"] * (
-        not per_arm
-    )
+    last = ["feature_names"] if per_arm else ["contexts", "arm_feature_names"]
+    assert list(agent.log()) == ["id", "arm", "reward", "probability", "age", "visits", "available", *last]
     context = np.array([1.0, 2.0]) if per_arm else np.arange(8.0).reshape(4, 2)
     first, second, third = (
         agent.choose(["blue"], context),
@@ -484,3 +483,28 @@ def test_damaged_state_is_refused_or_harmless(policy, per_arm):
                     twin = Agent.from_saved(state | {part: state[part] | {name: damaged}})
                     twin.probabilities(context=draw_context(twin, per_arm, rng))
                     live_through(twin, per_arm, 2, 30, waiting.copy())
+
+
+def test_a_series_of_flags_is_read_by_label():
+    agent = Agent(BETA, ["x", "y", "z"], seed=0)
+    assert agent.choose(pd.Series({"z": True, "y": False, "x": False})).arm == "z"
+    assert agent.choose(pd.Series([False, True, False])).arm == "y"
+    with pytest.raises(ValueError, match="no arm 'w'"):
+        agent.choose(pd.Series({"z": True, "y": False, "w": False}))
+
+
+def test_an_index_that_may_be_labels_or_row_numbers_is_refused():
+    agent = Agent(bandits.LinUCB(), [2, 0, 1], features=1, per_arm=False, seed=0)
+    table = pd.DataFrame({"x": [9.0, 0, 0], "open": [True, False, False]})
+    for call in (lambda: agent.choose(table["open"], np.ones((3, 1))), lambda: agent.choose(context=table[["x"]])):
+        with pytest.raises(ValueError, match="labels or row numbers"):
+            call()
+    table = table.loc[list(agent.arms)]
+    assert agent.choose(table["open"], np.ones((3, 1))).arm == agent.choose(context=table[["x"]]).arm == 0
+
+
+def test_a_set_of_ids_cannot_be_paired_with_rewards():
+    agent = Agent(BETA, 2, seed=0)
+    with pytest.raises(TypeError, match="not a set"):
+        agent.update_many(set(agent.choose_many(2)), [0, 1])
+    assert agent.pending == 2

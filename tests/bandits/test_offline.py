@@ -339,7 +339,7 @@ def test_an_agents_features_are_found_however_its_log_is_rearranged(per_arm):
     with_outcome.insert(4, "revenue", 3 * log["reward"])
     joined = pd.DataFrame({"id": log["id"], "user": 7}).merge(log)
     for changed in (with_outcome, joined, log.set_index("id"), log.sort_index(axis=1), log.drop(columns="available")):
-        assert bandits.evaluate(bandits.Greedy(), changed, seed=0).value.mean == expected
+        assert bandits.evaluate(bandits.Greedy(), changed, arms=["up", "down"], seed=0).value.mean == expected
     renamed = log.rename(columns={"reward": "spend"})
     assert bandits.evaluate(bandits.Greedy(), renamed, reward="spend", seed=0).value.mean == expected
     assert bandits.evaluate(bandits.Greedy(), log, context=[], seed=0).value.mean == pytest.approx(0, abs=0.06)

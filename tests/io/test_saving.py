@@ -268,7 +268,7 @@ BAD_FILES = {
         "damaged",
     ),
     "absurd size": (zipped({"array": 0}, _0=bytes(4 * 10**7)), "would unpack"),
-    "invalid state": (zipped({"Beta": {"alpha": -1}}), "alpha must be above 0"),
+    "invalid state": (zipped({"Beta": {"alpha": -1, "beta": 1}}), "a prior is out of range"),
 }
 
 

@@ -119,6 +119,8 @@ class Agent:
 
     def update_many(self, ids: Iterable[int | Chosen], rewards: Iterable[float]) -> None:
         """`update` for each pair. If one is refused, none is taken."""
+        if isinstance(ids, set | frozenset):
+            raise TypeError("ids must be in the order of their rewards: pass a list, not a set")
         numbers = list(map(_id_of, ids))
         self._update(numbers, self._checked_rewards(rewards, (len(numbers),)))
 

@@ -43,8 +43,20 @@ class Roster:
         shorter._positions = {label: at for at, label in enumerate(shorter.labels)}
         return shorter
 
-    def has(self, arm: Hashable) -> bool:
-        return arm in self._positions
+    def named_by(self, index: Any, what: str) -> bool:
+        """Whether a pandas index holds labels. pandas numbers the rows of a table that has none."""
+        rows = list(index)
+        if rows == list(range(len(rows))):
+            if not all(row in self._positions for row in rows):
+                return False
+            if len(rows) == len(self.labels) and rows != list(self.labels):
+                raise ValueError(
+                    f"The index of {what} is 0, 1, ..., which may be labels or row numbers, and the arms have another "
+                    "order. Put it in the order of the agent's arms with .loc[list(agent.arms)], or pass an array."
+                )
+        if not index.is_unique:
+            raise ValueError(f"The index of {what} must name each arm once")
+        return True
 
     def position(self, arm: Hashable) -> int:
         try:
@@ -68,7 +80,10 @@ class Roster:
         if given and all(map(_is_flag, given)) and not any(map(_is_flag, self.labels)):
             if isinstance(available, Set) or len(given) != len(self.labels):
                 raise ValueError(f"available as a mask needs one entry for each of the {len(self.labels)} arms")
-            positions = [position for position, flag in enumerate(given) if flag]
+            places: Iterable[int] = range(len(given))
+            if hasattr(available, "keys") and self.named_by(available.keys(), "available"):
+                places = map(self.position, available.keys())
+            positions = sorted(place for place, flag in zip(places, given, strict=True) if flag)
         else:
             positions = self._distinct_positions(given)
         if not positions:

@@ -50,10 +50,7 @@ class Features:
         shape = len(roster.labels), len(self.names)
         if hasattr(context, "columns"):
             rows = self.checked(self._in_order(context))
-            # pandas numbers the rows of a frame that has no labels.
-            labelled = list(context.index) != list(range(len(context))) or all(map(roster.has, context.index))
-            if labelled and not context.index.is_unique:
-                raise ValueError("The index of a table of contexts must name each arm once")
+            labelled = roster.named_by(context.index, "a table of contexts")
             context = dict(zip(context.index, rows, strict=True)) if labelled else rows
         if not isinstance(context, Mapping):
             return self._shaped(self.checked(context), shape, "With per_arm=False, a context has a row for each arm")
