@@ -43,7 +43,7 @@ def test_continuous_rewards_follow_their_law(problem, laws):
 
 
 def test_counts_are_poisson_at_every_size():
-    means = [0, 0.02, 3, 127.9, 128, 5000, 1e12]
+    means = [0, 0.02, 3, 63.9, 64, 5000, 1e12]
     none, *others = rewards_by_arm(bandits.Poisson(means, horizon=350))
     assert not none.any()
     jitter = np.random.default_rng(0).uniform(size=none.shape)
@@ -52,6 +52,16 @@ def test_counts_are_poisson_at_every_size():
         counts, places = np.unique(paid, return_inverse=True)
         below, upto = (law.cdf(counts - shift)[places] for shift in (1, 0))
         assert stats.kstest((below + jitter * (upto - below)).ravel(), "uniform").pvalue > 1e-3
+
+
+@pytest.mark.parametrize("mean", [64, 200.7, 1e15])
+def test_large_counts_are_poisson_into_their_tails(mean):
+    problem = bandits.Poisson([mean], horizon=2000)
+    paid = op.simulate(problem, bandits.Greedy(), 1000, seed=0, record="reward").paths["reward"].ravel()
+    edges = np.floor(mean + np.sqrt(mean) * np.linspace(-4, 4, 41))
+    below = stats.poisson.cdf(edges, mean) if mean < 1e6 else stats.norm.cdf(edges + 0.5, mean, np.sqrt(mean))
+    found = np.bincount(np.searchsorted(edges, paid), minlength=42)
+    assert stats.chisquare(found, paid.size * np.diff(below, prepend=0, append=1)).pvalue > 1e-3
 
 
 def test_multivariate_normal_means_have_their_covariance_even_if_singular():

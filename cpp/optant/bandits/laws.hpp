@@ -3,11 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <variant>
 #include <vector>
 
 #include "optant/support/generator.hpp"
-#include "optant/support/samplers.hpp"
 
 namespace optant::bandits::laws {
 
@@ -37,11 +37,29 @@ struct Exponential {
   }
 };
 
+// Hormann's transformed rejection (1993), for a mean of some tens or more. `state` seeds a stream of its own.
+inline double large_poisson(std::uint64_t state, double mean) {
+  const double b = 0.931 + 2.53 * std::sqrt(mean), a = 0.02483 * b - 0.059;
+  const double whole = std::floor(mean), fraction = mean - whole;
+  for (;;) {
+    const double u = random::uniform(random::split_mix(state)) - 0.5, v = random::uniform(random::split_mix(state));
+    const double margin = 0.5 - std::abs(u);
+    const double count = whole + std::floor((2 * a / margin + b) * u + fraction + 0.43);
+    if (margin >= 0.07 && v <= 0.9277 - 3.6224 / (b - 2)) return count;
+    if (count < 1) continue;
+    // Stirling's series about the mean, since the plain terms of the log chance cancel when the mean is huge.
+    const double excess = count - mean;
+    const double exponent = excess - count * std::log1p(excess / mean) - (1 - 1 / (30 * count * count)) / (12 * count);
+    const double height = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b);
+    if (height * std::sqrt(2 * std::numbers::pi * count) <= std::exp(exponent)) return count;
+  }
+}
+
 // Small counts come by inversion, in lanes.
 struct Poisson {
   template <class U, class V>
   OPTANT_INLINE V reward(const U& bits, const V& mean) const {
-    const V limit = simd::splat<V>(128.0);
+    const V limit = simd::splat<V>(64.0);
     const V small = mean < limit ? mean : V{};
     V chance = by_lane([](double x) { return std::exp(-x); }, small);
     // A shade less than the uniform, so that the rounded chances are sure to add up to it.
@@ -54,9 +72,7 @@ struct Poisson {
     }
     simd::for_lanes(simd::at_least(mean, limit), [&](int lane) OPTANT_KERNEL {
       const double large = std::min(simd::lane_of(mean, lane), 0x1p53);
-      std::int64_t drawn;
-      random::fill_poisson({simd::lane_of(bits, lane), 0, 0, 1, 1}, &large, &drawn);
-      simd::set_lane(count, lane, static_cast<double>(drawn));
+      simd::set_lane(count, lane, large_poisson(simd::lane_of(bits, lane), large));
     });
     return count;
   }
