@@ -41,12 +41,13 @@ Array<double> sample(const Source& source, random::Key key, std::uint64_t replic
 
 std::shared_ptr<Environment> linear_arms(std::size_t arms, bool per_arm, std::shared_ptr<Source> coefficients,
                                          std::shared_ptr<Source> contexts, bool bernoulli, double noise_sd,
-                                         double drift_sd) {
+                                         std::shared_ptr<Restlessness> restlessness) {
   require(coefficients && contexts && arms > 0, "a linear problem needs arms, coefficients and contexts");
   const std::size_t features = (per_arm ? contexts : coefficients)->size();
   const std::size_t all = (per_arm ? coefficients : contexts)->size();
   require(all % features == 0 && all / features == arms, "contexts and coefficients do not fit");
-  return contextual({arms, features, per_arm, coefficients, contexts, bernoulli, noise_sd, drift_sd});
+  require(!restlessness || restlessness->suits(coefficients->size()), "a switch needs every coefficient");
+  return contextual({arms, features, per_arm, coefficients, contexts, bernoulli, noise_sd, restlessness});
 }
 
 }  // namespace

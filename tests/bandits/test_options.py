@@ -217,7 +217,7 @@ def test_options_can_be_swept():
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
-        op.simulate(bandits.Bernoulli([0.1, 0.2, 0.3], horizon=2, **options), THOMPSON, 1, seed=0)
+        bandits.Bernoulli([0.1, 0.2, 0.3], horizon=2, **options)
 
 
 def test_what_cannot_fit_in_memory_is_refused_at_once(monkeypatch):

@@ -17,18 +17,21 @@ class LinearWorld final : public World {
         coefficient_supply_(truth.coefficients->supply(rows_, 1)),
         context_supply_(truth.contexts->supply(rows_, shape.horizon + 1)),
         noise_(1, rows_),
-        drift_(truth.drift_sd > 0 ? (truth.coefficients->size() + 63) / 64 : 0, rows_) {}
+        highest_(rows_) {}
 
   void start(random::Key key, const std::uint64_t* replications) override {
     coefficient_supply_->start(key, for_coefficients, replications);
     context_supply_->start(key, for_contexts, replications);
     noise_.start(key, for_noise, replications);
-    drift_.start(key, for_drift, replications);
     coefficients_ = coefficient_supply_->next();
+    if (!truth_.restlessness) return;
+    motion_ = truth_.restlessness->motion(
+        {truth_.coefficients->size(), rows_, coefficients_, nullptr, highest_.data(), truth_.features});
+    next_change_ = motion_->start(replications);
   }
 
   const double* begin(std::uint64_t step) override {
-    if (step > 0 && truth_.drift_sd > 0) drift();
+    if (step == next_change_) next_change_ = motion_->move(step);
     return contexts_ = context_supply_->next();
   }
 
@@ -89,25 +92,13 @@ class LinearWorld final : public World {
     return truth_.bernoulli ? simd::min(simd::max(mean, V{}), simd::splat<V>(1.0)) : mean;
   }
 
-  // Each random bit is the sign of one coefficient's move.
-  void drift() {
-    const double* const words = drift_.words();
-    const std::size_t size = truth_.coefficients->size();
-    simd::compiled_for<V>([words, size, rows = rows_, sd = truth_.drift_sd, all = coefficients_]<int>() OPTANT_KERNEL {
-      for (std::size_t at = 0; at < size; ++at) {
-        for (std::size_t row = 0; row < rows; row += lanes) {
-          const U sign = simd::load<U>(words + at / 64 * rows + row) >> at % 64 << 63;
-          double* const own = all + at * rows + row;
-          simd::store(own, simd::load<V>(own) + simd::bit_cast<V>(sign | simd::bit_cast<std::uint64_t>(sd)));
-        }
-      }
-    });
-  }
-
   const LinearTruth& truth_;
   std::size_t rows_;
   std::unique_ptr<Supply> coefficient_supply_, context_supply_;
-  BulkNoise noise_, drift_;
+  BulkNoise noise_;
+  std::vector<double> highest_;  // a motion writes it, and nothing reads it
+  std::unique_ptr<Motion> motion_;
+  std::uint64_t next_change_ = no_change;
   double* coefficients_ = nullptr;
   const double* contexts_ = nullptr;
 };

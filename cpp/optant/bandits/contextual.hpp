@@ -5,13 +5,14 @@
 
 #include <memory>
 
+#include "optant/bandits/restless.hpp"
 #include "optant/bandits/sources.hpp"
 #include "optant/bandits/world.hpp"
 
 namespace optant::bandits {
 
 // The independent streams under one key.
-enum Purpose : std::uint64_t { for_contexts = 1, for_coefficients, for_noise, for_drift };
+enum Purpose : std::uint64_t { for_contexts = 1, for_coefficients, for_noise };
 
 struct LinearTruth {
   std::size_t arms;
@@ -21,7 +22,7 @@ struct LinearTruth {
   std::shared_ptr<const Source> contexts;      // (arms, features), or (features) if `per_arm`
   bool bernoulli;                              // if so, means are cut to [0, 1], and a reward is 0 or 1
   double noise_sd;
-  double drift_sd;  // between steps, each coefficient moves up or down by this
+  std::shared_ptr<const Restlessness> restlessness;  // moves the coefficients; null if they stay
 };
 
 std::shared_ptr<Environment> contextual(LinearTruth truth);

@@ -189,14 +189,16 @@ class Switcher final : public Motion {
   }
 
   void change(Row& row, std::size_t at) {
-    const auto [arms, stride, means, traits, best] = standing_;
+    const auto [arms, stride, means, traits, best, together] = standing_;
     const auto pick = [&](std::size_t count) { return random::pick(row.generator.uniform(), count); };
     const auto &table = switches_.table, &pool = switches_.pool;
     if (table.empty() && pool.empty()) {
-      for (std::size_t arm = 1; arm < arms; ++arm) {
-        const std::size_t one = arm * stride + at, other = pick(arm + 1) * stride + at;
-        std::swap(means[one], means[other]);
-        if (traits) std::swap(traits[one], traits[other]);
+      for (std::size_t run = 1; run < arms / together; ++run) {
+        std::size_t one = run * together * stride + at, other = pick(run + 1) * together * stride + at;
+        for (std::size_t left = together; left > 0; --left, one += stride, other += stride) {
+          std::swap(means[one], means[other]);
+          if (traits) std::swap(traits[one], traits[other]);
+        }
       }
       return;
     }

@@ -17,9 +17,10 @@ inline constexpr std::uint64_t no_change = ~std::uint64_t{0};
 struct Standing {
   std::size_t arms;
   std::size_t rows;
-  double* means;   // (arms, rows)
-  double* traits;  // (arms, rows), or null if all arms have the same
-  double* best;    // (rows): the highest mean
+  double* means;             // (arms, rows)
+  double* traits;            // (arms, rows), or null if all arms have the same
+  double* best;              // (rows): the highest mean
+  std::size_t together = 1;  // a shuffle keeps each run of this many means whole
 };
 
 // Both calls return the step of the next change, or `no_change`.

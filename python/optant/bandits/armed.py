@@ -9,7 +9,7 @@ import numpy as np
 from optant._core.bandits import Environment
 from optant._core.bandits import arms as native
 from optant.bandits.bandit import Bandit
-from optant.bandits.drift import Drift, Switching
+from optant.bandits.drift import Drift, Switching, check_kind
 from optant.bandits.means import Range
 from optant.beliefs.conjugate import LARGEST
 from optant.support.seeds import key_for
@@ -49,8 +49,7 @@ class Armed(Bandit):
     _possible_means: ClassVar[Range] = Range(-LARGEST, LARGEST)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.drift, Drift | Switching | None):
-            raise TypeError(f"drift must be a bandits.Drift(...), a bandits.Switching(...) or None, not {self.drift!r}")
+        check_kind(self.drift)
         super().__post_init__()
         if self.drift:
             self.drift._check(self._arena(self.horizon).n_arms, self._possible_means)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from optant._core.bandits import Environment
 from optant.bandits.base import Arena, Rewards
-from optant.bandits.offers import read_arrivals, read_available
+from optant.bandits.offers import in_arm_order, plan_offers, read_arrivals, read_available
 from optant.bandits.runner import BanditRunner
 from optant.model.blocks import Settings
 from optant.model.sampling import as_data, from_data
@@ -44,10 +45,13 @@ class Bandit(ABC):
     def __post_init__(self) -> None:
         for name, least in {"horizon": 1, "delay": 0, "batch": 1}.items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), least, MAX_COUNT))
+        for name in ("available", "arrivals"):
+            object.__setattr__(self, name, in_arm_order(name, getattr(self, name), self._arm_labels))
         object.__setattr__(self, "available", available := read_available(self.available))
         mark = (available.shape, np.packbits(available).tobytes()) if isinstance(available, np.ndarray) else available
         object.__setattr__(self, "_available_mark", mark)
         object.__setattr__(self, "arrivals", read_arrivals(self.arrivals))
+        plan_offers(available, self.arrivals, self._arena(self.horizon).n_arms, self.horizon)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parts changed."""
@@ -72,6 +76,10 @@ class Bandit(ABC):
 
     def _regret_bound(self) -> float | None:
         """The c of Lai and Robbins's bound c ln t on the regret with all arms on offer, if there is one."""
+        return None
+
+    @property
+    def _arm_labels(self) -> tuple[Hashable, ...] | None:
         return None
 
     @property

@@ -12,8 +12,8 @@ from optant._core.bandits import contextual as native
 from optant.bandits import sources
 from optant.bandits.bandit import Bandit
 from optant.bandits.base import Arena, Rewards
-from optant.bandits.drift import Drift
-from optant.bandits.means import MAX_ARMS
+from optant.bandits.drift import Drift, Switching, check_kind
+from optant.bandits.means import MAX_ARMS, Range
 from optant.support.checks import on_offer, real_number, whole_number
 from optant.support.seeds import MAX_COUNT, key_for
 from optant.support.types import Floats
@@ -22,6 +22,7 @@ from optant.support.types import Floats
 MAX_ENTRIES = 1_000_000
 
 REWARDS = ("gaussian", "bernoulli")
+_COEFFICIENTS = Range(-sources.LARGEST_ENTRY, sources.LARGEST_ENTRY)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Linear(Bandit):
         in_order: Read a table from its top, and do not resample its rows.
         rewards: "gaussian", or "bernoulli": 1 with a chance that is the mean cut to [0, 1], and otherwise 0.
         drift: A `Drift` without bounds: after each step, each coefficient moves up or down by its `sd`.
+            Or a `Switching`: the coefficients become those of its `to`, or else the arms trade theirs.
     """
 
     coef: Any
@@ -51,7 +53,7 @@ class Linear(Bandit):
     contexts: Any = None
     in_order: bool = False
     rewards: Literal["gaussian", "bernoulli"] = "gaussian"
-    drift: Drift | None = None
+    drift: Drift | Switching | None = None
 
     def __post_init__(self) -> None:
         self._read_arrays()
@@ -68,7 +70,6 @@ class Linear(Bandit):
             raise ValueError("in_order=True needs a table of contexts")
         self._coef_maker(), self._context_maker()
         super().__post_init__()
-        self._arena(self.horizon)
 
     @property
     def n_features(self) -> int:
@@ -133,9 +134,10 @@ class Linear(Bandit):
             raise ValueError(f"Bernoulli rewards have no noise_sd, but it is {self.noise_sd}")
 
     def _check_drift(self) -> None:
-        if not isinstance(self.drift, Drift | None):
-            raise TypeError(f"A linear problem's drift must be a bandits.Drift(sd) or None, not {self.drift!r}")
-        if self.drift and self.drift.bounds is not None:
+        check_kind(self.drift)
+        if isinstance(self.drift, Switching):
+            self.drift._check_coefficients(self._coef_shape, _COEFFICIENTS)
+        elif self.drift and self.drift.bounds is not None:
             raise ValueError(f"Coefficients drift without bounds, but the drift has {self.drift.bounds}")
 
     def _count_arms(self) -> int:
@@ -199,8 +201,9 @@ class Linear(Bandit):
 
     def _environment(self, seed: int, first: int, count: int) -> Environment:
         coef, contexts = self._coef_maker()(seed), self._context_maker()(seed)
-        bernoulli, drift_sd = self.rewards == "bernoulli", self.drift.sd if self.drift else 0
-        return native.linear(self._arms, self.per_arm, coef, contexts, bernoulli, self.noise_sd or 0, drift_sd)
+        motion = self.drift._motion(key_for(seed, "drift"), _COEFFICIENTS) if self.drift else None
+        bernoulli = self.rewards == "bernoulli"
+        return native.linear(self._arms, self.per_arm, coef, contexts, bernoulli, self.noise_sd or 0, motion)
 
 
 _DRAWN = ("coef", "contexts")

@@ -65,7 +65,8 @@ class Switching:
         rate: The chance of a switch after each step. Each replication has its own times.
         to: The new means. By default the arms trade places at random, and take their noise along. A table
             (switches, arms) gives them in turn, and starts again when it runs out. A SciPy distribution of single
-            numbers draws each one afresh, from 65,536 evenly spaced quantiles.
+            numbers draws each one afresh, from 65,536 evenly spaced quantiles. On a `Linear` problem these are
+            coefficients, and a table has the shape (switches, *coef.shape).
     """
 
     _: KW_ONLY
@@ -92,11 +93,11 @@ class Switching:
                 raise ValueError(f"to must be a distribution of single numbers, not {describe(self.to)}")
         elif self.to is not None:
             table = np.atleast_2d(numbers("to", self.to, "a table of means or a SciPy distribution"))
-            if table.ndim != 2 or table.size == 0:
+            if table.ndim > 3 or table.size == 0:
                 raise ValueError(f"to must be a table (switches, arms), but its shape is {table.shape}")
             if self.at and len(table) > len(self.at):
                 raise ValueError(f"to lists the means after {len(table)} switches, but at lists {len(self.at)}")
-            object.__setattr__(self, "to", tuple(map(tuple, table.tolist())))
+            object.__setattr__(self, "to", _nested(table))
 
     def saved_state(self) -> dict[str, Any]:
         return {field.name: as_data(getattr(self, field.name)) for field in dataclasses.fields(self)}
@@ -117,11 +118,28 @@ class Switching:
         quantiles = family.standard.ppf((np.arange(_QUANTILES) + 0.5) / _QUANTILES, *family.shapes)
         return np.asarray(family.loc + family.scale * quantiles, dtype=float)
 
+    def _check_coefficients(self, shape: tuple[int, ...], possible: Range) -> None:
+        if self.to is None and len(shape) == 1:
+            raise ValueError(
+                "Arms that share a coefficient cannot trade places: give the new ones as Switching(to=...)"
+            )
+        if not isinstance(self.to, tuple):
+            self._check(shape[0], possible)
+        elif self._table.shape[1:] != shape:
+            wanted = ", ".join(map(str, shape))
+            raise ValueError(
+                f"to must have the shape (switches, {wanted}), as coef has {shape}, not {self._table.shape}"
+            )
+        elif not possible.low <= self._table.min() <= self._table.max() <= possible.high:
+            raise ValueError(f"The coefficients in to must lie in {possible}")
+
     def _check(self, n_arms: int, possible: Range) -> None:
         if is_distribution(self.to):
             check_support("to", self.to, as_distribution(self.to, "to"), possible)
             possible.checked("to", self._pool[:, None])
         elif self.to is not None:
+            if self._table.ndim != 2:
+                raise ValueError(f"to must be a table (switches, arms), but its shape is {self._table.shape}")
             if self._table.shape[1] != n_arms:
                 raise ValueError(f"to lists {self._table.shape[1]} means for each switch, but there are {n_arms} arms")
             possible.checked("to", self._table)
@@ -129,3 +147,12 @@ class Switching:
     def _motion(self, key: int, possible: Range) -> native.Restlessness:
         steps = np.array(self.at or (), dtype=np.int64)
         return native.switching(key, self.every or 0, steps, self.rate or 0.0, self._table, self._pool)
+
+
+def _nested(table: Floats) -> tuple[Any, ...]:
+    return tuple(table.tolist() if table.ndim == 1 else map(_nested, table))
+
+
+def check_kind(drift: object) -> None:
+    if not isinstance(drift, Drift | Switching | None):
+        raise TypeError(f"drift must be a bandits.Drift(...), a bandits.Switching(...) or None, not {drift!r}")

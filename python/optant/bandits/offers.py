@@ -1,5 +1,7 @@
 """Reading which arms are on offer at each step."""
 
+import reprlib
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,18 @@ from optant.support.types import Array
 Available = int | tuple[float, ...] | Array | None
 
 _FORMS = "a number of arms, a list with each arm's chance, or a table (steps, arms) of booleans"
+
+
+def in_arm_order(name: str, given: Any, labels: tuple[Hashable, ...] | None) -> Any:
+    """A mapping, Series or DataFrame that names the arms is put in their order. The rest go by position."""
+    if labels is None or not hasattr(given, "keys"):
+        return given
+    named = list(given.keys())
+    if len(named) == len(labels) and set(named) == set(labels):
+        return np.transpose([given[label] for label in labels])
+    if not isinstance(given, Mapping) and named == list(range(len(named))):
+        return given
+    raise ValueError(f"{name} names the arms {reprlib.repr(named)}, but they are {reprlib.repr(list(labels))}")
 
 
 def read_available(available: Any) -> Available:

@@ -80,6 +80,10 @@ class Resampled(_ComparedByContent, Armed):
         return cls(_Samples(parts.pop("data")), **parts)
 
     @property
+    def _arm_labels(self) -> tuple[Hashable, ...] | None:
+        return self.arms
+
+    @property
     def _values(self) -> Floats:
         return np.concatenate(list(self.data.values()))
 
@@ -109,11 +113,13 @@ class RewardTable(_ComparedByContent, Bandit):
     Attributes:
         rewards: An array or a DataFrame (steps, arms).
         horizon: By default, all the rows.
+        arms: The arms' names: by default a DataFrame's columns, if they are text.
     """
 
     rewards: Any = field(repr=False)
     _: KW_ONLY
     horizon: int = None  # type: ignore[assignment]
+    arms: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         table = numbers("rewards", self.rewards, "a table of numbers")
@@ -121,11 +127,11 @@ class RewardTable(_ComparedByContent, Bandit):
             raise ValueError(f"rewards must be a table (steps, arms) of 1 to {MAX_ARMS:,} arms, not {table.shape}")
         if place := _first_unfit(table):
             raise ValueError(f"{_UNFIT}, but arm {place[1]} has {table[place]} at step {place[0]}")
+        object.__setattr__(self, "arms", _names(self.arms, self.rewards, table.shape[1]))
         object.__setattr__(self, "rewards", table)
         if self.horizon is None:
             object.__setattr__(self, "horizon", len(table))
         super().__post_init__()
-        self._arena(self.horizon)
 
     @property
     def n_arms(self) -> int:
@@ -133,6 +139,8 @@ class RewardTable(_ComparedByContent, Bandit):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parts changed. If the horizon took in all the rows, it does so for a new table too."""
+        if "rewards" in changes:
+            changes.setdefault("arms", None)
         if "rewards" in changes and self.horizon == len(self.rewards):
             changes.setdefault("horizon", None)
         return super().replace(**changes)
@@ -142,6 +150,10 @@ class RewardTable(_ComparedByContent, Bandit):
         if settings.horizon not in (None, self.horizon):
             return self.replace(horizon=settings.horizon).runner(policy, settings)
         return super().runner(policy, settings)
+
+    @property
+    def _arm_labels(self) -> tuple[Hashable, ...] | None:
+        return self.arms
 
     @property
     def _pays(self) -> Rewards:
@@ -163,6 +175,15 @@ _UNFIT = f"Rewards must be finite and at most {LARGEST:g} in size"
 def _first_unfit(rewards: Floats) -> tuple[int, ...]:
     unfit = ~(np.abs(rewards) <= LARGEST)
     return tuple(map(int, np.unravel_index(unfit.argmax(), unfit.shape))) if unfit.any() else ()
+
+
+def _names(given: Any, rewards: Any, n_arms: int) -> tuple[str, ...] | None:
+    names = tuple(getattr(rewards, "columns", ()) if given is None else given)
+    if len(names) == len(set(names)) == n_arms and all(isinstance(name, str) for name in names):
+        return tuple(map(str, names))
+    if given is not None:
+        raise ValueError(f"arms must be {n_arms:,} different names, not {given!r:.80}")
+    return None
 
 
 def _span(rewards: Floats) -> Rewards:

@@ -61,6 +61,8 @@ class BanditRunner:
         self._piece = min(max(fitting, _LANES), _MOST_ROWS_PER_PIECE)
 
         self.native = not isinstance(self._policy, Policy)
+        labels = problem._arm_labels
+        self.arms = labels and tuple(label if type(label) is int else str(label) for label in labels)
         self.steps = checkpoints(horizon)
         # The same for every policy, as some problems draw their truth a block at a time.
         chunk = native.chunk_size(arena.n_arms, horizon)

@@ -108,7 +108,7 @@ class Comparison(Result, Mapping[str, Runs]):
 
         if self[self.baseline].pulls is None:
             raise ValueError("only the runs of a bandit problem have pulls")
-        rows = [pd.Series(runs.pulls) for runs in self.values()]
+        rows = [pd.Series(runs.pulls, runs.arms) for runs in self.values()]
         return pd.DataFrame(rows, index=self._index()).rename_axis(columns="arm")
 
     def plot(self, measure: str | Objective = "total") -> "Figure":

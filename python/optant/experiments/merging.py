@@ -44,7 +44,12 @@ class Merger:
         block = Block(self._measures, self._curves, {name: _stacked(parts) for name, parts in self._paths.items()})
         runner = self._case.runner
         return Runs.from_block(
-            block, runner.steps, settings.seed, problem.maximize, getattr(runner, "regret_bound", None)
+            block,
+            runner.steps,
+            settings.seed,
+            problem.maximize,
+            getattr(runner, "regret_bound", None),
+            getattr(runner, "arms", None),
         )
 
     def _fold(self, block: Block, size: int) -> None:

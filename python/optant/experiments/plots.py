@@ -72,5 +72,11 @@ def _draw_pulls(axes: Axes, policies: Mapping[str, Runs]) -> None:
         if runs.pulls is not None:
             axes.plot(runs.pulls, marker="o" if len(runs.pulls) <= _MOST_MARKED else "", drawstyle="steps-mid", **style)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if (
+        len(labels := {runs.arms for runs in policies.values()}) == 1
+        and 0 < len(arms := labels.pop() or ()) <= _MOST_MARKED
+    ):
+        names = [plain(f"{arm!s:.24}") for arm in arms]
+        axes.set_xticks(range(len(arms)), names, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_ylim(bottom=0)
     axes.set(xlabel="arm", ylabel="pulls", title="Mean pulls of each arm")

@@ -36,6 +36,7 @@ class Runs(Result):
         pulls: For bandits, the mean number of pulls of each arm, (arms,).
         pulls_stderr: The standard errors of those means.
         regret_bound: The c of Lai and Robbins's bound c ln t on the regret of a long run, if the problem has one.
+        arms: The labels of arms 0, 1, ..., if the problem has labels.
     """
 
     measures: dict[str, Array]
@@ -46,10 +47,17 @@ class Runs(Result):
     pulls: Floats | None = None
     pulls_stderr: Floats | None = None
     regret_bound: float | None = None
+    arms: tuple[int | str, ...] | None = None
 
     @classmethod
     def from_block(
-        cls, block: Block, steps: Integers, seed: int, maximize: bool, regret_bound: float | None = None
+        cls,
+        block: Block,
+        steps: Integers,
+        seed: int,
+        maximize: bool,
+        regret_bound: float | None = None,
+        arms: tuple[int | str, ...] | None = None,
     ) -> "Runs":
         count = len(block.measures["total"])
         pairs = count * (count - 1) or np.nan
@@ -64,7 +72,7 @@ class Runs(Result):
             paths = {name: _masked_after(path, block.measures["length"]) for name, path in paths.items()}
         for values in block.measures.values():
             values.setflags(write=False)
-        return cls(block.measures, curves, paths, seed, maximize, pulls, pulls_stderr, regret_bound)
+        return cls(block.measures, curves, paths, seed, maximize, pulls, pulls_stderr, regret_bound, arms)
 
     @property
     def total(self) -> Floats:

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 
 from optant._core.bandits import Environment
+from optant._core.bandits.arms import Restlessness
 from optant.support.types import Floats
 
 class Source:
@@ -17,6 +18,6 @@ def linear(
     contexts: Source,
     bernoulli: bool,
     noise_sd: float,
-    drift_sd: float,
+    restlessness: Restlessness | None,
     /,
 ) -> Environment: ...
