@@ -349,3 +349,15 @@ def test_an_agents_features_are_found_however_its_log_is_rearranged(per_arm):
 def test_a_log_that_lost_its_context_is_refused(per_arm, column):
     with pytest.raises(ValueError, match=f"no column '{column}'"):
         bandits.evaluate(bandits.Greedy(), sloped_log(per_arm).drop(columns=column))
+
+
+def test_large_contexts_are_whole_in_a_text_file(tmp_path):
+    rng = np.random.default_rng(0)
+    agent = bandits.Agent(bandits.Uniform(), 60, features=20, per_arm=False, log=True, seed=0)
+    for context in rng.normal(size=(40, 60, 20)):
+        choice = agent.choose(context=context)
+        agent.update(choice.id, context[choice.arm, 0])
+    agent.log().to_csv(tmp_path / "log.csv", index=False)
+    chances = {arm: 1 / agent.log()["arm"].nunique() for arm in agent.log()["arm"]}
+    held, read = (bandits.evaluate(chances, log, seed=0).value.mean for log in (agent.log(), tmp_path / "log.csv"))
+    assert read == pytest.approx(held, rel=1e-9)

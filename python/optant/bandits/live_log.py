@@ -23,6 +23,16 @@ class Entry:
     reward: float = math.nan
 
 
+class _WrittenInFull(np.ndarray[Any, Any]):
+    """`to_csv` writes a cell's `str`, in which NumPy rounds numbers and leaves out most of a large array."""
+
+    def __str__(self) -> str:
+        return str(self.tolist())
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        return np.asarray(array)[()]
+
+
 class Logbook:
     def __init__(self, features: Features) -> None:
         self._features = features
@@ -46,7 +56,8 @@ class Logbook:
             columns |= zip(names, np.reshape(rows, (len(entries), len(names))).T, strict=True)
         columns["available"] = pd.Series([entry.offered for entry in entries], dtype=object)
         if names and not self._features.per_arm:
-            columns["contexts"] = np.fromiter((rows.copy() for rows in contexts), object, len(contexts))
+            cells = (rows.view(_WrittenInFull).copy() for rows in contexts)
+            columns["contexts"] = np.fromiter(cells, object, len(contexts))
         if names:
             columns[NAMES_COLUMN[self._features.per_arm]] = pd.Series([names] * len(entries), dtype=object)
         return pd.DataFrame(columns)
