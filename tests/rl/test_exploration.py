@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import optant as op
-from optant import bandits, rl
-from optant.rl.exploration import Exploring
+from optant import bandits, beliefs, rl
+from optant.rl.exploration import Exploring, native_rule
 
 DRAWS = 40_000
 # Decision 3 has no data, and 4 is forbidden.
@@ -85,5 +85,7 @@ def test_settings():
     assert rl.EpsilonGreedy is bandits.EpsilonGreedy
     with pytest.raises(ValueError, match="beta must be at least 0"):
         rl.Softmax(-1)
+    with pytest.raises(ValueError, match="takes no belief"):
+        native_rule(rl.Greedy(belief=beliefs.Linear()))
     with pytest.raises(TypeError, match="exploration must be"):
         rl.q_learning(PROBLEM, exploration=bandits.UCB1())

@@ -1,13 +1,10 @@
 // Drawing one of the arms on offer, each with a chance in proportion to its weight.
 #pragma once
 
-#include <array>
-#include <numbers>
-
 #include "optant/bandits/exploration.hpp"
 #include "optant/bandits/lanes.hpp"
 #include "optant/bandits/ranking.hpp"
-#include "optant/support/elementary.hpp"
+#include "optant/support/exponential.hpp"
 
 namespace optant::bandits {
 
@@ -136,18 +133,9 @@ class SoftmaxLottery {
   }
 
  private:
-  // exp(x) = 2^k exp(x - k ln 2), held within 1e-130 and 1e130: far outside the totals that are drawn from.
+  // Held within 1e-130 and 1e130: far outside the totals that are drawn from.
   OPTANT_INLINE static V weight_of(const V& exponent) {
-    constexpr auto series = [] {
-      std::array<double, 12> c{1.0};
-      for (std::size_t k = 1; k < c.size(); ++k) c[k] = c[k - 1] / static_cast<double>(k);
-      return c;
-    }();
-    constexpr double rounder = 0x1.8p52 + 1023;  // leaves k, biased as an exponent, in the low bits
-    const V x = simd::min(simd::max(exponent, simd::splat<V>(-300.0)), simd::splat<V>(300.0));
-    const V rounded = x * std::numbers::log2e + rounder;
-    const V power = simd::bit_cast<V>(simd::bit_cast<U>(rounded) << 52);
-    return power * simd::polynomial(x - (rounded - rounder) * std::numbers::ln2, series);
+    return simd::exp(simd::min(simd::max(exponent, simd::splat<V>(-300.0)), simd::splat<V>(300.0)));
   }
 
   ByArm<V> weights_;

@@ -67,6 +67,8 @@ Exploration: TypeAlias = Greedy | Uniform | EpsilonGreedy | Softmax | UCB | Post
 
 def native_rule(exploration: object) -> native.Exploration:
     match exploration:
+        case Greedy() | EpsilonGreedy() if exploration.belief is not None:
+            raise ValueError("an exploration rule acts on the learned values, so it takes no belief")
         case Greedy():
             return native.Exploration(native.Rule.greedy, None)
         case Uniform():
