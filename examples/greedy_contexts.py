@@ -61,6 +61,7 @@ def study_model(model, replications):
             wrong = np.mean(runs.opportunity_cost > 0)
             rows.append((model, sd, diversity, name, wrong, runs.regret.mean(), stats.sem(runs.regret)))
         below.set(xlabel="final regret", ylabel="share of runs with no more")
+        below.locator_params(axis="x", nbins=5)
     columns = ["model", "context sd", "diversity", "policy", "wrong sign", "regret", "stderr"]
     return figure, pd.DataFrame(rows, columns=columns)
 
