@@ -1,3 +1,5 @@
+#include <pybind11/stl.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -107,14 +109,14 @@ Doubles leverages(const Doubles& factors, const Doubles& contexts) {
 }  // namespace
 
 void register_linear_policies(py::module_ module) {
-  module.def("ucb", [](const Doubles& start, double alpha) {
+  module.def("ucb", [](const Doubles& start, std::optional<double> alpha) {
     return linear_ucb({.start = copied(start), .tries_first = true, .spread = alpha});
   });
   module.def("greedy", [](const Doubles& start, const Doubles& stand_in, double epsilon) {
     return linear_greedy(
         {.start = copied(start), .stand_in = copied(stand_in), .tries_first = start.size() > 0, .epsilon = epsilon});
   });
-  module.def("thompson", [](const Doubles& start, const Doubles& stand_in, double noise_sd) {
+  module.def("thompson", [](const Doubles& start, const Doubles& stand_in, std::optional<double> noise_sd) {
     return linear_thompson({.start = copied(start), .stand_in = copied(stand_in), .spread = noise_sd});
   });
 

@@ -314,3 +314,32 @@ def test_a_small_chance_of_an_arm_with_its_own_coefficients_is_right_to_one_perc
         list(agent.probabilities(context=[1.0]).values()), [1 - 2 * expected, expected, expected], rtol=0.01
     )
     assert_allclose(list(agent.probabilities(context=[0.0]).values()), 1 / 3)
+
+
+DEFAULTS = {"ucb": bandits.LinUCB(), "thompson": bandits.Thompson(beliefs.Linear()), "draws": bandits.RandomizedDraws()}
+
+
+@pytest.mark.parametrize(("unit", "level"), [(1e-3, 0), (1, 0), (100, 0), (1, -10), (10, 30)])
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_defaults_suit_any_unit_and_level_of_reward(name, unit, level):
+    means = unit * (level + np.linspace(0, 1, 5))
+    problem = bandits.Linear(means, contexts=np.eye(5)[None], noise_sd=unit, horizon=1000)
+    # Uniform choice loses 500 units.
+    assert op.simulate(problem, DEFAULTS[name], 64, seed=0).regret.mean() < 130 * unit
+
+
+@pytest.mark.parametrize(("name", "ridge"), [("thompson", 1e-4), ("draws", 0)])
+def test_the_default_noise_is_that_of_the_residuals(name, ridge):
+    rng, agent = np.random.default_rng(0), bandits.Agent(DEFAULTS[name], 2, seed=0, features=3, per_arm=False)
+    X, y = [], 50 * rng.normal(size=8)
+    for reward in y:
+        context = rng.normal(size=(2, 3))
+        choice = agent.choose(context=context)
+        agent.update(choice.id, reward)
+        X.append(context[choice.arm])
+    coef, root = fitted(np.array(X), y, ridge)
+    noise_sd = np.sqrt((np.sum((y - X @ coef) ** 2) + ridge * coef @ coef) / (8 if ridge else 5))
+    lead = context[0] - context[1]
+    expected = stats.norm.cdf(lead @ coef / (noise_sd * np.linalg.norm(np.linalg.solve(root.T, lead))))
+    restored = bandits.Agent.from_saved(agent.saved_state())
+    assert restored.probabilities(context=context)[0] == pytest.approx(expected, rel=1e-6)

@@ -243,3 +243,12 @@ def test_draws_beyond_the_range_of_a_float_keep_their_order(kind, belief):
     agent = bandits.Agent(kind(belief), 3, seed=0)
     shares = np.bincount([choice.arm for choice in agent.choose_many(20_000)]) / 20_000
     np.testing.assert_allclose(shares, list(agent.probabilities().values()), atol=0.012)
+
+
+@pytest.mark.parametrize("part", ["bar", "next bar"])
+@pytest.mark.parametrize("bar", [-1e300, -0.5, np.nan])
+@pytest.mark.parametrize("case", ["beta", "counts", "waits"])
+def test_a_saved_bar_that_no_draw_can_fall_below_is_refused(case, bar, part):
+    state = bandits.Agent(bandits.Thompson(CASES[case][1]), len(MEANS), seed=0).saved_state()
+    with pytest.raises(ValueError, match=f"damaged, in its part '{part}'"):
+        bandits.Agent.from_saved(state | {"numbers": state["numbers"] | {part: np.array([bar])}})

@@ -140,7 +140,8 @@ def test_a_refused_update_changes_nothing(belief, arguments, error, message):
         (lambda: beliefs.Beta(n_arms=10**6, batch=10**6), "at most"),
         (lambda: beliefs.Beta(batch=3).update([1, 0]), "each of 3 copies"),
         (lambda: beliefs.Beta().chance_of_best(), "no arms"),
-        (lambda: beliefs.Beta.from_saved({"alpha": -1.0, "beta": 1.0}), "out of range"),
+        (lambda: beliefs.Beta.from_saved({"alpha": -1.0, "beta": 1.0}), "alpha must be above 0"),
+        (lambda: beliefs.Beta.from_saved({"alpha": 1e20, "beta": 1.0}), "out of range"),
     ],
 )
 def test_mistakes_are_named(make, message):
@@ -188,3 +189,9 @@ def test_chances_are_right_between_a_narrow_and_a_wide_belief(gap):
     means, variances = np.c_[0 * sds, gap * np.hypot(1, sds)], np.c_[sds**2, np.ones(37)]
     chances = beliefs.Normal(means, variances, 1, batch=37).chance_of_best()
     np.testing.assert_allclose(chances[:, 0], stats.norm.sf(gap), rtol=0.01)
+
+
+def test_a_saved_belief_that_omits_a_part_takes_its_default():
+    assert beliefs.Beta.from_saved({"alpha": 3}) == beliefs.Beta(3, 1)
+    with pytest.raises(TypeError, match="rate"):
+        beliefs.Gamma.from_saved({"shape": 3})

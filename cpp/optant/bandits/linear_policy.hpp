@@ -31,12 +31,22 @@ class LinearPolicy {
     generator_ = random::Generator<U>::keyed(key, replication);
     learned_.clear();
     pulls_.fill(0);
+    misfit_ = freedom_ = V{};
+    set_spread();
     solved_ = false;
   }
 
   OPTANT_INLINE void observe(const Outcome<V>& outcome) {
     if (!outcome.contexts) throw std::invalid_argument("a linear policy needs the context of each reward");
-    learned_.learn(outcome.arm, [=](std::size_t at) OPTANT_KERNEL { return outcome.context(at); }, outcome.reward);
+    const auto context = [=](std::size_t at) OPTANT_KERNEL { return outcome.context(at); };
+    const auto surprise = learned_.learn(outcome.arm, context, outcome.reward);
+    if (!settings_->spread) {
+      // A reward that settles a coefficient is fitted exactly, and shows no noise.
+      const V counts = surprise.weight > 1e-30 ? simd::splat<V>(1.0) : V{};
+      misfit_ += counts * surprise.weight * surprise.error * surprise.error;
+      freedom_ += counts;
+      set_spread();
+    }
     if (!outcome.was_pending()) pulled(outcome.arm);
     solved_ = false;
   }
@@ -67,6 +77,12 @@ class LinearPolicy {
     archive.keep("generator", generator_);
     archive.keep("pulls", pulls_.numbers());
     learned_.keep(archive, "regressions");
+    if (!settings_->spread) {
+      archive.keep("misfit", misfit_);
+      archive.keep("freedom", freedom_);
+      Archive::require(misfit_ == 0 || (misfit_ > 0 && std::isfinite(misfit_) && freedom_ >= 1), "misfit");
+      set_spread();
+    }
     solved_ = false;
   }
 
@@ -179,6 +195,7 @@ class LinearPolicy {
   }
 
   alignas(64) random::Generator<U> generator_;
+  alignas(sizeof(V)) V spread_;
   std::shared_ptr<const LinearSettings> settings_;  // where a move leaves it
   std::size_t arms_;
   std::size_t features_;
@@ -189,6 +206,12 @@ class LinearPolicy {
   bool solved_ = false;  // whether those are the shared theta
 
  private:
+  // Until a reward has differed from its prediction, nothing shows the unit of reward.
+  OPTANT_INLINE void set_spread() {
+    const V shown = misfit_ > 0.0 ? simd::sqrt(misfit_ / freedom_) : simd::splat<V>(1.0);
+    spread_ = settings_->spread ? simd::splat<V>(*settings_->spread) : shown;
+  }
+
   static const LinearSettings& checked(const LinearSettings& settings, const Shape& shape) {
     const bool fits = settings.unshrunk() ? settings.stand_in.size() == shape.features
                                           : settings.start.size() == linear::Ridge<V>::size(shape.features);
@@ -198,6 +221,8 @@ class LinearPolicy {
     return settings;
   }
 
+  alignas(sizeof(V)) V misfit_;   // the least sum of squares of all regressions, with the ridge's penalty
+  alignas(sizeof(V)) V freedom_;  // how many rewards added to it
   bool tries_first_;
   ByArm<V> pulls_;  // pending ones too; counted only if `tries_first_`
   Ranking<V> ranking_;

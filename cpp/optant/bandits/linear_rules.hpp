@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "optant/bandits/strategy.hpp"
@@ -15,8 +16,8 @@ struct LinearSettings {
   std::vector<double> stand_in{};
   // Whether an arm with its own coefficients is pulled once before it is scored.
   bool tries_first = false;
-  // LinUCB's alpha, or the standard deviation of the noise.
-  double spread = 0;
+  // LinUCB's alpha, or the standard deviation of the noise. Without one, it is the noise that the rewards show.
+  std::optional<double> spread = 0;
   double epsilon = 0;
 
   bool unshrunk() const { return start.empty(); }

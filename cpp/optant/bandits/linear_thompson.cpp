@@ -65,7 +65,7 @@ class LinearThompsonPolicy : public LinearPolicy<V> {
   // The shared beta of the next choice. U^-1 D^-1/2 is a square root of A^-1.
   OPTANT_INLINE void draw() {
     auto generator = generator_;
-    const double noise_sd = this->settings_->spread;
+    const V noise_sd = this->spread_;
     const auto ridge = learned_.ridge(0);
     const Strip<V> beta = this->coefficients_.strip();
     for (std::size_t at = 0, features = features_; at < features; ++at) {
@@ -79,7 +79,7 @@ class LinearThompsonPolicy : public LinearPolicy<V> {
 
   OPTANT_INLINE V own_sd(const Turn<V>& turn, std::size_t arm) {
     const auto context = [&](std::size_t at) OPTANT_KERNEL { return turn.context(at); };
-    return this->settings_->spread * simd::sqrt(learned_.leverage(arm, context));
+    return this->spread_ * simd::sqrt(learned_.leverage(arm, context));
   }
 
   void append_loadings(const Turn<V>& turn, std::size_t arm, std::vector<double>& loadings) {
@@ -87,7 +87,7 @@ class LinearThompsonPolicy : public LinearPolicy<V> {
     double* own = loadings.data() + loadings.size() - features_;
     const auto ridge = learned_.ridge(0);
     ridge.leverage({own});
-    for (std::size_t at = 0; at < features_; ++at) own[at] *= this->settings_->spread / std::sqrt(ridge.pivot(at));
+    for (std::size_t at = 0; at < features_; ++at) own[at] *= this->spread_ / std::sqrt(ridge.pivot(at));
   }
 
   alignas(64) random::Generator<U> after_draw_;

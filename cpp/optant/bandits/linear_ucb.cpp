@@ -1,6 +1,5 @@
 // LinUCB. The means come from the rewards so far, and the widths from the contexts of pending choices too.
 #include "optant/bandits/awaited.hpp"
-#include "optant/bandits/exploration.hpp"
 #include "optant/bandits/linear_policy.hpp"
 
 namespace optant::bandits {
@@ -139,7 +138,9 @@ class LinUCBPolicy : public LinearPolicy<V> {
   }
 
   OPTANT_INLINE void add_bonus(std::size_t arm, const V& width) {
-    scores_.strip().set(arm, index_score(scores_.strip()[arm], width, this->settings_->spread));
+    // One standard deviation of the noise is too little: an unlucky arm would often starve.
+    const V alpha = (this->settings_->spread ? 1.0 : 2.0) * this->spread_;
+    scores_.strip().set(arm, scores_.strip()[arm] + alpha * width);
   }
 
   // Stops counting the arm's oldest pending choice. Taking a context out of A is accurate only if it is a small part

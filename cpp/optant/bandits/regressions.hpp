@@ -51,17 +51,23 @@ class Regressions {
     for (std::size_t which = 0; which < count_; ++which) clear(which);
   }
 
+  // The least sum of squares grows by weight error^2.
+  struct Surprise {
+    V error, weight;
+  };
+
   template <class Context>
-  OPTANT_INLINE void learn(const U& arm, Context context, const V& reward) {
+  OPTANT_INLINE Surprise learn(const U& arm, Context context, const V& reward) {
     const Strip<V> own = open(arm), row = filled_row(context, reward);
     const linear::Ridge<V> ridge(own, features_);
     const bool doubtful = unshrunk_ && simd::at_least(V{}, own[size_ - 1]);
     const Strip<V> squares = own + (triangle_ + features_);
     for (std::size_t at = 0; doubtful && at < features_; ++at) squares.set(at, squares[at] + row[at] * row[at]);
-    ridge.add(row);
+    const V weight = ridge.add(row);
     if (doubtful) own.set(size_ - 1, simd::max(own[size_ - 1], has_full_rank(ridge, squares)));
     if (per_arm_) ridge.coefficients(own + triangle_);
     close(arm);
+    return {row[features_], weight};
   }
 
   // Changes A alone, which leaves the coefficients meaningless.

@@ -120,6 +120,8 @@ class ThompsonPolicy {
     outsiders_.keep(archive, step_);
     if (!archive.reading) return;
     barred_ = outsiders_.first() > 0;
+    Archive::require(bar_ >= Belief::least_draw, "bar");
+    Archive::require(next_bar_ >= Belief::least_draw, "next bar");
     Archive::require(contenders_ >= 0 && contenders_ <= arms_ && contenders_ == std::floor(contenders_), "contenders");
     Archive::require(barred_ || (contenders_ == arms_ && seating_.in_order()), "contenders");
     busy_seats_ = std::max<std::size_t>(contenders_, 1);

@@ -20,6 +20,7 @@ struct Beta {
   template <class Lanes>
   using In = Beta<Lanes>;
   static constexpr std::size_t size = 2, learned = 2;
+  static constexpr double least_draw = 0;
   OPTANT_INLINE std::array<V, size> parts() const { return {alpha, beta}; }
   bool sound() const { return alpha > 0 && beta > 0 && alpha + beta < 1e15; }
 

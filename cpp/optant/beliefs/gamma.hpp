@@ -20,6 +20,7 @@ struct Gamma {
   template <class Lanes>
   using In = Gamma<Lanes, Waits>;
   static constexpr std::size_t size = 2, learned = 2;
+  static constexpr double least_draw = 0;
   OPTANT_INLINE std::array<V, size> parts() const { return {shape, rate}; }
   bool sound() const { return shape > 0 && rate > 0; }
 

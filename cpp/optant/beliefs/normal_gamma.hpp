@@ -22,6 +22,7 @@ struct NormalGamma {
   template <class Lanes>
   using In = NormalGamma<Lanes>;
   static constexpr std::size_t size = 4, learned = 4;
+  static constexpr double least_draw = -INFINITY;
   OPTANT_INLINE std::array<V, size> parts() const { return {mean, weight, shape, rate}; }
   bool sound() const { return weight > 0 && shape >= 0.1 && rate > 0; }
 

@@ -19,6 +19,7 @@ struct NormalMean {
   template <class Lanes>
   using In = NormalMean<Lanes>;
   static constexpr std::size_t size = 3, learned = 2;
+  static constexpr double least_draw = -INFINITY;
   OPTANT_INLINE std::array<V, size> parts() const { return {mean, sd, noise_sd}; }
   bool sound() const { return sd > 0 && noise_sd > 0; }
 

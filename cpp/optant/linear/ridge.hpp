@@ -65,7 +65,8 @@ class Ridge {
   }
 
   // Adds the features and the target in `incoming`, which it overwrites. A sign of -1 takes them out again.
-  OPTANT_INLINE void add(Strip<V> incoming, double sign = 1) const {
+  // Returns the weight 1 / (1 + x' A^-1 x) of the error that it leaves in the target's place, both from before.
+  OPTANT_INLINE V add(Strip<V> incoming, double sign = 1) const {
     const Ridge self = *this;
     RowWeight<V> weight{simd::splat<V>(sign)};
     self.down_the_rows([&]<int N>(std::size_t top, const Strip<V>* rows) OPTANT_KERNEL {
@@ -90,6 +91,7 @@ class Ridge {
         incoming.set(column, rotated.template operator()<Values>(column, N));
       });
     });
+    return weight.value;
   }
 
   // Replaces `values` by U^-1 values.

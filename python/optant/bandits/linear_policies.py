@@ -12,7 +12,7 @@ from optant._core.bandits import Rule
 from optant._core.bandits import linear as native
 from optant.bandits.base import Arena, BanditPolicy
 from optant.beliefs.conjugate import LARGEST
-from optant.beliefs.linear import Coefficients, Linear, coefficients, scale
+from optant.beliefs.linear import WEAK_RIDGE, Coefficients, Linear, coefficients, scale
 from optant.support.checks import real_number
 from optant.support.types import Floats
 
@@ -24,16 +24,17 @@ _MAX_ENTRIES = 2**24
 class LinUCB(BanditPolicy):
     """Pull the arm with the highest x'θ + alpha sqrt(x'A⁻¹x), where A = ridge I + X'X and θ = A⁻¹X'y.
 
-    The rule is that of Li, Chu, Langford and Schapire (2010). `alpha` is in units of reward: once or twice the noise's
-    standard deviation is usual. In the bonus, A also holds the contexts of choices that still wait for a reward.
-    An arm with its own coefficients is first tried once.
+    The rule is that of Li, Chu, Langford and Schapire (2010). `alpha` is in units of reward. By default it is twice
+    the noise's standard deviation, as the rewards so far show it. In the bonus, A also holds the contexts of choices
+    that still wait for a reward. An arm with its own coefficients is first tried once.
     """
 
-    alpha: float = 1.0
-    ridge: float = 1.0
+    alpha: float | None = None
+    ridge: float = WEAK_RIDGE
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "alpha", real_number("alpha", self.alpha, 0, LARGEST))
+        if self.alpha is not None:
+            object.__setattr__(self, "alpha", real_number("alpha", self.alpha, 0, LARGEST))
         object.__setattr__(self, "ridge", scale("ridge", self.ridge))
 
     def _rule(self, arena: Arena) -> Rule:
@@ -62,14 +63,16 @@ class ExploitASAP(BanditPolicy):
 class RandomizedDraws(BanditPolicy):
     """As `ExploitASAP`, but θ is drawn at each step from N((X'X)⁻¹X'y, noise_sd² (X'X)⁻¹).
 
-    This is section 12.3.1 of Logé (2021), for any number of features. `noise_sd` is that of the rewards.
+    This is section 12.3.1 of Logé (2021), for any number of features. `noise_sd` is that of the rewards; by default
+    it is estimated from the residuals so far.
     """
 
-    noise_sd: float = 1.0
+    noise_sd: float | None = None
     prior: Coefficients = 0.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "noise_sd", scale("noise_sd", self.noise_sd))
+        if self.noise_sd is not None:
+            object.__setattr__(self, "noise_sd", scale("noise_sd", self.noise_sd))
         object.__setattr__(self, "prior", coefficients("prior", self.prior))
 
     def _rule(self, arena: Arena) -> Rule:

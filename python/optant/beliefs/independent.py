@@ -106,10 +106,11 @@ class Independent(ABC):
     @classmethod
     def from_saved(cls, state: dict[str, Any]) -> Self:
         # Updates may have carried the parameters beyond the limits of a prior.
-        stand_ins: dict[str, Any] = {name: high for name, (_, high) in cls._LIMITS.items()}
+        stand_ins: dict[str, Any] = {name: high for name, (_, high) in cls._LIMITS.items() if name in state}
         belief = cls(**state | stand_ins)
-        learned = {name: _checked(name, state[name], -math.inf, math.inf) for name in cls._LIMITS}
-        belief._hold({name: np.broadcast_to(value, belief._axes) for name, value in learned.items()})
+        for name in stand_ins:
+            least = math.ulp(0) if cls._LIMITS[name][0] > 0 else -math.inf
+            belief._hold({name: np.broadcast_to(_checked(name, state[name], least, math.inf), belief._axes)})
         belief._native()
         return belief
 

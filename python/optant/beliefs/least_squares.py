@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optant._core import linear
+from optant.beliefs.rows import MAX_FEATURES, as_floats, check_range, check_same_index
 from optant.support.checks import real_number, whole_number
 from optant.support.progress import Progress
 from optant.support.types import Floats
 
-MAX_FEATURES = 4096
 MIN_FORGETTING = 1e-6
 
 
@@ -51,20 +51,20 @@ class RecursiveLeastSquares:
 
     def update_many(self, X: ArrayLike, y: ArrayLike) -> Floats:
         """Learn from X, of shape (n, n_features), in order. Return, bit for bit, the n errors that `update` would."""
-        rows, targets = _as_floats("X", X), _as_floats("y", y)
+        rows, targets = as_floats("X", X), as_floats("y", y)
         if rows.ndim != 2 or rows.shape[1] != self._n_features:
             raise ValueError(f"X must have shape (n, {self._n_features}), not {rows.shape}")
         if targets.shape != (len(rows),):
             raise ValueError(f"y must have shape ({len(rows)},), a value for each row of X, not {targets.shape}")
-        _check_same_index(X, y)
+        check_same_index(X, y)
         return self._add_batch("X", rows, targets)
 
     def predict(self, X: ArrayLike) -> Floats | float:
         """X·coef: a number for one row of shape (n_features,), or n of them for shape (n, n_features)."""
-        rows = _as_floats("X", X)
+        rows = as_floats("X", X)
         if rows.ndim not in (1, 2) or rows.shape[-1] != self._n_features:
             raise ValueError(f"X must have shape ({self._n_features},) or (n, {self._n_features}), not {rows.shape}")
-        _check_range("X", rows)
+        check_range("X", rows)
         predictions = rows @ self.coef
         return float(predictions) if rows.ndim == 1 else predictions
 
@@ -135,7 +135,7 @@ class RecursiveLeastSquares:
         self._model = linear.LeastSquares.restore(self._forgetting, **state["model"])
 
     def _convert_and_update(self, x: ArrayLike, y: float) -> float:
-        row, target = _as_floats("x", x), _as_floats("y", y)
+        row, target = as_floats("x", x), as_floats("y", y)
         if row.shape != (self._n_features,):
             raise ValueError(f"x must have shape ({self._n_features},), not {row.shape}; update_many takes many rows")
         if target.ndim != 0:
@@ -147,8 +147,8 @@ class RecursiveLeastSquares:
         with self._batch_lock, Progress("Least squares") as progress:
             errors = self._model.update_many(rows, targets, progress)
         if errors is None:
-            _check_range(name, rows)
-            _check_range("y", targets)
+            check_range(name, rows)
+            check_range("y", targets)
             raise ValueError(f"{name} or y was changed by another thread during the update")
         return errors
 
@@ -161,29 +161,3 @@ class RecursiveLeastSquares:
             return math.nan
         penalty = float(np.sum((math.sqrt(fading * self._ridge) * model.coef()) ** 2)) if self._ridge else 0.0
         return max(model.least_sum() - penalty, 0.0) / freedom
-
-
-def _as_floats(name: str, values: object) -> Floats:
-    if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked values: drop or fill them first")
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind in "biufO":
-            return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
-    raise TypeError(f"{name} must hold real numbers, not {array.dtype.name} values")
-
-
-def _check_range(name: str, values: Floats) -> None:
-    in_range = np.abs(values) <= linear.LARGEST_VALUE
-    if in_range.all():
-        return
-    position = np.unravel_index(np.argmin(in_range), values.shape)
-    place = f"{name}[{', '.join(map(str, position))}]" if position else name
-    raise ValueError(f"{place} must be finite and at most {linear.LARGEST_VALUE:g} in size, not {values[position]}")
-
-
-def _check_same_index(X: Any, y: Any) -> None:
-    if hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index):
-        raise ValueError("X and y have different pandas indexes: align them, or pass arrays to pair rows by position")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from optant._core.bandits import linear as native
 from optant.beliefs.conjugate import LARGEST, SMALLEST
-from optant.beliefs.least_squares import MAX_FEATURES, _as_floats, _check_range, _check_same_index
+from optant.beliefs.rows import MAX_FEATURES, as_floats, check_range, check_same_index
 from optant.support.checks import positive_number, real_number, whole_number
 from optant.support.types import Floats
 
@@ -16,6 +16,9 @@ Coefficients = float | tuple[float, ...]
 
 # Of the batch times features squared, which is the size of `covariance`.
 MAX_ENTRIES = 2**28
+
+# A prior 100 times as wide as the noise. A ridge of 1 starves arms whose rewards lie far above the prior mean.
+WEAK_RIDGE = 1e-4
 
 
 class Linear:
@@ -31,6 +34,8 @@ class Linear:
     ----------
     ridge
         How many rewards, at a feature of size 1, the prior is worth.
+    noise_sd
+        Unless it is given, `Thompson` estimates it as it plays, and the belief's own variances and draws take it as 1.
     mean
         The prior mean: one number, or one for each feature.
     n_features
@@ -41,14 +46,15 @@ class Linear:
 
     def __init__(
         self,
-        ridge: float = 1.0,
-        noise_sd: float = 1.0,
+        ridge: float = WEAK_RIDGE,
+        noise_sd: float | None = None,
         mean: ArrayLike = 0.0,
         *,
         n_features: int | None = None,
         batch: int | None = None,
     ) -> None:
-        self._ridge, self._noise_sd = scale("ridge", ridge), scale("noise_sd", noise_sd)
+        self._ridge = scale("ridge", ridge)
+        self._noise_sd = None if noise_sd is None else scale("noise_sd", noise_sd)
         self._prior_mean = coefficients("mean", mean)
         self._batch = None if batch is None else whole_number("batch", batch, 1, MAX_ENTRIES)
         self._lock = threading.RLock()
@@ -64,7 +70,7 @@ class Linear:
         return self._ridge
 
     @property
-    def noise_sd(self) -> float:
+    def noise_sd(self) -> float | None:
         return self._noise_sd
 
     @property
@@ -90,7 +96,7 @@ class Linear:
         """The covariance of β, of shape (d, d)."""
         factors = self._known()
         features = native.features(factors)
-        units = np.broadcast_to(self._noise_sd * np.eye(features), (len(factors), features, features))
+        units = np.broadcast_to(self._unit * np.eye(features), (len(factors), features, features))
         roots = native.colored(factors, units)
         return self._shaped(roots.transpose(0, 2, 1) @ roots)
 
@@ -102,7 +108,7 @@ class Linear:
         contexts, rewards = self._contexts(x), _finite("y", y)
         if rewards.shape != contexts.shape[:-1]:
             raise ValueError(f"y must have shape {contexts.shape[:-1]}, a value for each context, not {rewards.shape}")
-        _check_same_index(x, y)
+        check_same_index(x, y)
         with self._lock:
             factors, rows = self._lined_up(contexts)
             self._factors = native.updated(factors, rows, rewards)
@@ -116,14 +122,14 @@ class Linear:
     def variance(self, x: ArrayLike) -> Floats | float:
         """The variance of x'β, shaped as `predict`. That of a new reward is noise_sd² more."""
         contexts = self._contexts(x)
-        return _one_each(contexts, self._noise_sd**2 * native.leverages(*self._lined_up(contexts)))
+        return _one_each(contexts, self._unit**2 * native.leverages(*self._lined_up(contexts)))
 
     def sample(self, rng: np.random.Generator | int | None = None, size: int | None = None) -> Floats:
         """A draw of β, of shape (d,), from a generator or a seed. `size` adds a first axis of that many draws."""
         factors = self._known()
         shape = len(factors), 1 if size is None else whole_number("size", size, 0), native.features(factors)
         normals = np.random.default_rng(rng).standard_normal(size=shape)
-        draws = native.means(factors)[:, None] + self._noise_sd * native.colored(factors, normals)
+        draws = native.means(factors)[:, None] + self._unit * native.colored(factors, normals)
         return self._shaped(draws[:, 0]) if size is None else np.moveaxis(self._shaped(draws), -2, 0)
 
     def __repr__(self) -> str:
@@ -157,6 +163,10 @@ class Linear:
             if factors.shape != self._known().shape or not native.is_sound(factors):
                 raise ValueError("the saved linear belief is damaged")
             self._factors = factors
+
+    @property
+    def _unit(self) -> float:
+        return self._noise_sd or 1.0
 
     def _start(self, features: int) -> Floats:
         """The factor that a policy starts from."""
@@ -225,8 +235,8 @@ def coefficients(name: str, value: object) -> Coefficients:
 
 
 def _finite(name: str, values: object) -> Floats:
-    array = _as_floats(name, values)
-    _check_range(name, array)
+    array = as_floats(name, values)
+    check_range(name, array)
     return array
 
 
