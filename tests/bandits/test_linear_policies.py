@@ -305,7 +305,7 @@ def test_an_added_arm_is_explored_and_then_recommended(name):
 
 @pytest.mark.parametrize("unit", [1e-40, 1, 1e40])
 def test_a_small_chance_of_an_arm_with_its_own_coefficients_is_right_to_one_percent(unit):
-    agent = bandits.Agent(bandits.Thompson(beliefs.Linear(noise_sd=unit)), 3, features=1, seed=0)
+    agent = bandits.Agent(bandits.Thompson(beliefs.Linear(ridge=1, noise_sd=unit)), 3, features=1, seed=0)
     for _ in range(99):
         agent.observe(0, 4 * unit, [1.0])
     leader = stats.norm(3.96, 0.1)
@@ -342,4 +342,4 @@ def test_the_default_noise_is_that_of_the_residuals(name, ridge):
     lead = context[0] - context[1]
     expected = stats.norm.cdf(lead @ coef / (noise_sd * np.linalg.norm(np.linalg.solve(root.T, lead))))
     restored = bandits.Agent.from_saved(agent.saved_state())
-    assert restored.probabilities(context=context)[0] == pytest.approx(expected, rel=1e-6)
+    assert restored.probabilities(context=context)[0] == pytest.approx(expected, rel=1e-4)

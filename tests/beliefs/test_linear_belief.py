@@ -104,7 +104,7 @@ def test_a_copy_goes_on_alike_and_apart(settings, updates):
 
 @pytest.mark.parametrize("damage", [lambda kept: kept[:, 1:], np.negative, lambda kept: kept * np.inf])
 def test_a_damaged_state_is_refused(damage):
-    belief = Linear()
+    belief = Linear(ridge=1)
     belief.update(*data(4, 3))
     state = belief.saved_state()
     with pytest.raises(ValueError, match="damaged"):
@@ -112,7 +112,7 @@ def test_a_damaged_state_is_refused(damage):
 
 
 def test_no_update_of_any_thread_is_lost():
-    belief = Linear()
+    belief = Linear(ridge=1)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: belief.update(np.ones((600, 64)), np.ones(600)), range(8)))
     assert belief.variance(np.ones(64)) == pytest.approx(64 / (1 + 64 * 4800))
