@@ -82,7 +82,7 @@ def test_timestamps_beside_an_intercept_keep_their_digits():
 
 def test_a_million_collinear_rows_leave_the_prior_in_the_unseen_direction():
     x = np.random.default_rng(0).normal(size=1_000_000)
-    belief = Linear(mean=[1, 0])
+    belief = Linear(ridge=1, mean=[1, 0])
     belief.update(np.column_stack([x, x]), 4 * x)
     assert_allclose(belief.mean, [2.5, 1.5], atol=1e-5)
     assert belief.variance([1, -1]) == pytest.approx(2)

@@ -22,7 +22,8 @@ class Boltzmann(BanditPolicy):
     """Try each arm once. Then pull an arm with a chance proportional to exp(beta mean).
 
     A lead of 1 / beta in mean reward makes an arm e times as likely. Without `beta`, rewards must lie in [0, 1] and
-    it is 10. An arm that still awaits its first reward counts as equal to the best.
+    it is 10, which tells apart means that differ by 0.1 or more: rates of 1% need about 1,000. An arm that still awaits
+    its first reward counts as equal to the best.
     """
 
     beta: float | None = None
