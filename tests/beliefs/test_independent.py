@@ -140,7 +140,7 @@ def test_a_refused_update_changes_nothing(belief, arguments, error, message):
         (lambda: beliefs.Beta(n_arms=10**6, batch=10**6), "at most"),
         (lambda: beliefs.Beta(batch=3).update([1, 0]), "each of 3 copies"),
         (lambda: beliefs.Beta().chance_of_best(), "no arms"),
-        (lambda: beliefs.Beta.from_saved({"alpha": -1.0, "beta": 1.0}), "alpha must be above 0"),
+        (lambda: beliefs.Beta.from_saved({"alpha": -1.0, "beta": 1.0}), "out of range"),
         (lambda: beliefs.Beta.from_saved({"alpha": 1e20, "beta": 1.0}), "out of range"),
     ],
 )

@@ -109,8 +109,7 @@ class Independent(ABC):
         stand_ins: dict[str, Any] = {name: high for name, (_, high) in cls._LIMITS.items() if name in state}
         belief = cls(**state | stand_ins)
         for name in stand_ins:
-            least = math.ulp(0) if cls._LIMITS[name][0] > 0 else -math.inf
-            belief._hold({name: np.broadcast_to(_checked(name, state[name], least, math.inf), belief._axes)})
+            belief._hold({name: np.broadcast_to(_checked(name, state[name], -math.inf, math.inf), belief._axes)})
         belief._native()
         return belief
 
