@@ -173,6 +173,19 @@ def test_the_shortcuts_for_many_arms_change_no_choice(arms, policy, delay):
     assert_always_highest(policy, arms(45, horizon=400, delay=delay), 3)
 
 
+@pytest.mark.parametrize("policy", [bandits.Greedy(), bandits.IntervalEstimation(beliefs.Beta(), z=0)], ids=repr)
+@pytest.mark.parametrize("n_arms", [64, 131])
+def test_a_tie_among_many_arms_falls_evenly_on_the_best_on_offer(policy, n_arms):
+    pays, offered = np.arange(n_arms) % 5 != 1, np.arange(n_arms) % 7 != 2
+    # One sure reward from each arm leaves all that pay with the same record.
+    offers = np.vstack([np.eye(n_arms, dtype=bool), offered])
+    problem = bandits.Bernoulli(pays * 1.0, horizon=n_arms + 1, available=offers)
+    last = op.simulate(problem, policy, 2000, seed=0, record=("arm",)).paths["arm"][:, -1]
+    counts = np.bincount(last, minlength=n_arms)
+    assert np.array_equal(counts > 0, pays & offered)
+    assert stats.chisquare(counts[pays & offered]).pvalue > 1e-3
+
+
 @each_of([CASES[at] for at in (5, 7, 9, 10, 14, 19)])
 @pytest.mark.parametrize("delay", [0, 2])
 def test_a_long_lead_ends_when_it_should(arms, policy, delay):
@@ -227,7 +240,7 @@ def test_regret_agrees_in_distribution_under_availability_and_delay(policy):
 
 
 @each_of(CASES + EXPLORING)
-@pytest.mark.parametrize(("n_arms", "limited", "delay"), [(4, True, 3), (45, False, 2)])
+@pytest.mark.parametrize(("n_arms", "limited", "delay"), [(4, True, 3), (45, False, 2), (70, True, 0)])
 def test_the_agent_and_every_simd_level_choose_alike(arms, policy, n_arms, limited, delay, at_each_simd_level):
     offers = some_offers(120, n_arms) if limited else None
     problem = arms(n_arms, horizon=120, available=offers, delay=delay)
