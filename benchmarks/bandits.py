@@ -40,8 +40,8 @@ POLICIES = {
     "KL-UCB": (bandits.KLUCB(), bernoulli, rivals.kl_ucb),
     "Thompson normal": (bandits.Thompson(beliefs.Normal(0, 1, rivals.NOISE_SD)), gaussian, rivals.normal_thompson),
     "epsilon-greedy": (bandits.EpsilonGreedy(rivals.EPSILON), gaussian, rivals.epsilon_greedy),
-    "linear greedy": (bandits.Greedy(), linear, rivals.linear_greedy),
-    "LinUCB": (bandits.LinUCB(alpha=1.0), linear, rivals.lin_ucb),
+    "linear greedy": (bandits.Greedy(beliefs.Linear(ridge=1.0)), linear, rivals.linear_greedy),
+    "LinUCB": (bandits.LinUCB(alpha=1.0, ridge=1.0), linear, rivals.lin_ucb),
     "linear Thompson": (bandits.Thompson(beliefs.Linear(ridge=1.0, noise_sd=1.0)), linear, rivals.linear_thompson),
 }
 LINEAR = ("linear greedy", "LinUCB", "linear Thompson")

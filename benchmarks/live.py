@@ -107,7 +107,7 @@ def without_contexts(n_arms):
 
 
 def with_contexts(features, n_arms=10, rounds=500):
-    rng, policy = np.random.default_rng(0), bandits.LinUCB()
+    rng, policy = np.random.default_rng(0), bandits.LinUCB(alpha=1.0, ridge=1.0)
     noise, size = rng.standard_normal((rounds, n_arms)), features**-0.5
 
     table = rng.standard_normal((rounds, features))

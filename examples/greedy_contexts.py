@@ -68,7 +68,7 @@ def study_model(model, replications):
 
 def plot_three_features(replications):
     problems = three_features()
-    policies = {"greedy": bandits.ExploitASAP(), "LinUCB": bandits.LinUCB(alpha=10)}
+    policies = {"greedy": bandits.ExploitASAP(), "LinUCB": bandits.LinUCB(alpha=10, ridge=1)}
     figure, panels = new_figure(len(problems), height=3.2)
     for axes, (title, problem) in zip(panels, problems.items(), strict=True):
         comparison = op.compare(problem, policies, replications=replications, seed=0)
