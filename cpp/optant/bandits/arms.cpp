@@ -1,5 +1,6 @@
 #include "optant/bandits/arms.hpp"
 
+#include <limits>
 #include <stdexcept>
 
 #include "optant/support/cache_aligned.hpp"
@@ -72,7 +73,9 @@ class Arms : public World {
   OPTANT_INLINE V best_on_offer(const double* available, std::size_t row, const V& own) const {
     const auto offered = [&](std::size_t arm) OPTANT_KERNEL {
       const std::size_t at = arm * stride() + row;
-      return simd::load<V>(available + at) > 0.0 ? simd::load<V>(&means_[at]) : own;
+      // In one row, a choice between two values would be a branch that no processor can predict.
+      const V cap = (simd::load<V>(available + at) - 0.5) * std::numeric_limits<double>::infinity();
+      return simd::min(simd::load<V>(&means_[at]), cap);
     };
     V even = own, odd = offered(arms_ - 1);
     for (std::size_t arm = 0; arm + 1 < arms_; arm += 2) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <span>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -18,6 +19,17 @@ struct Priors {
   using Belief = One;
 
   std::vector<One> all;
+
+  static Priors from_parts(std::span<const double> parts) {
+    if (parts.empty() || parts.size() % Belief::size != 0) throw std::invalid_argument("a prior lacks some parts");
+    Priors priors;
+    priors.all.reserve(parts.size() / Belief::size);
+    for (; !parts.empty(); parts = parts.subspan(Belief::size)) {
+      priors.all.push_back(beliefs::from_parts<Belief>([&](std::size_t at) { return parts[at]; }));
+      if (!priors.all.back().sound()) throw std::invalid_argument("a prior is out of range");
+    }
+    return priors;
+  }
 
   void check(std::size_t arms) const {
     if (all.size() != 1 && all.size() != arms) throw std::invalid_argument("the priors do not match the arms");

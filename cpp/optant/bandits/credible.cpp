@@ -25,13 +25,7 @@ class Posteriors {
 template <class Belief>
 class PosteriorsOf final : public Posteriors {
  public:
-  explicit PosteriorsOf(std::span<const double> parts) {
-    if (parts.empty() || parts.size() % Belief::size != 0) throw std::invalid_argument("a prior lacks some parts");
-    for (; !parts.empty(); parts = parts.subspan(Belief::size)) {
-      priors_.all.push_back(beliefs::from_parts<Belief>([&](std::size_t at) { return parts[at]; }));
-      if (!priors_.all.back().sound()) throw std::invalid_argument("a prior is out of range");
-    }
-  }
+  explicit PosteriorsOf(std::span<const double> parts) : priors_(Priors<Belief>::from_parts(parts)) {}
 
   double estimate(const Record<double>& arm) const override { return posterior(arm).estimate(); }
 

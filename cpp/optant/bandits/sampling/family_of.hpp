@@ -12,14 +12,7 @@ namespace optant::bandits {
 template <class Belief>
 class FamilyOf final : public Family {
  public:
-  explicit FamilyOf(std::span<const double> parts) {
-    if (parts.empty() || parts.size() % Belief::size != 0) throw std::invalid_argument("a prior lacks some parts");
-    priors_.all.reserve(parts.size() / Belief::size);
-    for (; !parts.empty(); parts = parts.subspan(Belief::size)) {
-      priors_.all.push_back(beliefs::from_parts<Belief>([&](std::size_t at) { return parts[at]; }));
-      if (!priors_.all.back().sound()) throw std::invalid_argument("a prior is out of range");
-    }
-  }
+  explicit FamilyOf(std::span<const double> parts) : priors_(Priors<Belief>::from_parts(parts)) {}
 
   std::shared_ptr<Rule> thompson() const override { return rule_of<ThompsonPolicy>(priors_); }
 
