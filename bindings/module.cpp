@@ -1,8 +1,9 @@
 #include "bindings.hpp"
 
 namespace optant::bindings {
+void register_knowledge(py::module_ module);
 void register_linear_policies(py::module_ module);
-}
+}  // namespace optant::bindings
 
 PYBIND11_MODULE(_core, module) {
   using namespace optant::bindings;
@@ -13,6 +14,7 @@ PYBIND11_MODULE(_core, module) {
   register_linear(module.def_submodule("linear"));
   register_bandits(module.def_submodule("bandits"));
   register_linear_policies(module.def_submodule("bandits").def_submodule("linear"));
+  register_knowledge(module.def_submodule("bandits").def_submodule("knowledge"));
   register_trees(module.def_submodule("trees"));
   register_boosting(module.def_submodule("boosting"));
 }

@@ -7,8 +7,10 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from optant._core.bandits import knowledge
 from optant._core.bandits import sampling as native
 from optant.beliefs.independent import Independent, Limits, Parameter, Support
+from optant.support.checks import whole_number
 from optant.support.types import Array, Floats
 
 # Within these sizes no product, square or sum over a simulation leaves the range of a float.
@@ -19,6 +21,10 @@ _SIGNED = (-LARGEST, LARGEST)
 _SCALE = (SMALLEST, LARGEST)
 _SQUARE = (SMALLEST**2, LARGEST**2)
 _COUNT = (1e-6, 1e9)
+
+# A Beta belief's value is a sum over every number of successes, and the search for the best number takes many sums.
+_MOST_TRIALS = 10**6
+_MOST_TRIALS_SEARCHED = 10**4
 
 _USE_NORMAL = "Use beliefs.Normal(mean, variance, noise_sd)."
 _ANY = Support(*_SIGNED, False, f"A belief needs rewards of a size up to {LARGEST:g}", "Use a larger unit.")
@@ -45,6 +51,22 @@ class Beta(Independent):
     def variance(self) -> Parameter:
         both = self.alpha + self.beta
         return self.alpha * self.beta / (both**2 * (both + 1))
+
+    def knowledge_gradient(self, log: bool = False, measurements: ArrayLike = 1) -> Floats:
+        """The expected rise of the highest mean from that many trials of each arm, or its logarithm.
+
+        The sum over the numbers of successes is exact. It is 0 for an arm whose trials cannot change which arm is
+        best, and with one trial that is often every arm: see `best_repeats`. `measurements` is a whole number up
+        to a million, or has one for each arm.
+        """
+        counts = self._measurements(measurements, 1, _MOST_TRIALS)
+        if (broken := counts[counts != np.floor(counts)]).size:
+            raise ValueError(f"a Beta belief needs a whole number of measurements, not {broken[0]:g}")
+        return _from_logs(self._each_arm(knowledge.beta_log_value, counts), log)
+
+    def _best_repeats(self, most: float | None) -> Floats:
+        most = _MOST_TRIALS_SEARCHED if most is None else whole_number("most", most, 1, _MOST_TRIALS_SEARCHED)
+        return self._each_arm(knowledge.beta_best_repeats, most)
 
     def _family(self) -> Callable[[ArrayLike], native.Priors]:
         return native.beta
@@ -120,6 +142,26 @@ class Normal(Independent):
 
     _LIMITS: ClassVar[dict[str, Limits]] = {"mean": _SIGNED, "variance": _SQUARE, "noise_sd": _SCALE}
 
+    def knowledge_gradient(self, log: bool = False, measurements: ArrayLike = 1) -> Floats:
+        """The expected rise of the highest mean from that many measurements of each arm, or its logarithm.
+
+        It is s f(-gap / s), where f(z) = z Φ(z) + φ(z), gap is the distance to the highest mean of the other arms,
+        and s = variance / sqrt(variance + noise_sd² / measurements). The logarithm stays exact where the value is too
+        small for a float. `measurements` is a positive number, or has one for each arm.
+        """
+        return _from_logs(self._each_arm(knowledge.normal_log_value, self._measurements(measurements, *_SCALE)), log)
+
+    def expected_improvement(self, log: bool = False) -> Floats:
+        """E max(the arm's true mean - the highest mean, 0) = sd f((mean - the highest mean) / sd). It ignores noise."""
+        return _from_logs(self._each_arm(knowledge.log_expected_improvement), log)
+
+    def kriging(self, log: bool = False) -> Floats:
+        """The expected improvement over the mean of the arm with the highest mean + sd."""
+        return _from_logs(self._each_arm(knowledge.log_kriging), log)
+
+    def _best_repeats(self, most: float | None) -> Floats:
+        return self._each_arm(knowledge.normal_best_repeats, LARGEST if most is None else most)
+
     def _family(self) -> Callable[[ArrayLike], native.Priors]:
         return native.normal
 
@@ -173,6 +215,13 @@ class NormalGamma(Independent):
 
 
 Conjugate = Beta | Gamma | Normal | NormalGamma
+
+
+def _from_logs(logs: Floats, log: bool) -> Floats:
+    if not isinstance(log, bool | np.bool_):
+        raise TypeError(f"log must be True or False, not {log!r}")
+    with np.errstate(under="ignore"):
+        return logs if log else np.exp(logs)
 
 
 def _ratio(over: Parameter, under: Parameter) -> Parameter:

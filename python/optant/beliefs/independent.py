@@ -95,9 +95,7 @@ class Independent(ABC):
 
     def chance_of_best(self) -> Floats:
         """Each arm's chance of having the highest mean: right to 1% of itself above 1e-6, and never below 1e-12."""
-        if self._arms is None:
-            raise ValueError("this belief has no arms to compare: give n_arms=, or a parameter for each arm")
-        return self._native().chances(self._arms).reshape(self._axes)
+        return self._native().chances(self._compared_arms).reshape(self._axes)
 
     def saved_state(self) -> dict[str, Any]:
         state = {part.name: getattr(self, part.name) for part in dataclasses.fields(self)}
@@ -156,6 +154,23 @@ class Independent(ABC):
     def _arms(self) -> int | None:
         arms: int | None = vars(self)["n_arms"]
         return arms
+
+    @property
+    def _compared_arms(self) -> int:
+        if self._arms is None:
+            raise ValueError("this belief has no arms to compare: give n_arms=, or a parameter for each arm")
+        return self._arms
+
+    def _each_arm(self, value: Callable[[Floats, Floats], Floats], setting: ArrayLike = 1.0) -> Floats:
+        """What the core says of each arm beside the others of its copy."""
+        arms = self._compared_arms
+        return value(self._parts(), np.broadcast_to(setting, self._axes).reshape(-1, arms)).reshape(self._axes)
+
+    def _measurements(self, given: ArrayLike, low: float, high: float) -> Floats:
+        counts = _checked("measurements", given, low, high) if np.size(given) else np.empty(0)
+        if counts.shape not in ((), self._axes[-1:], self._axes):
+            raise ValueError(f"measurements must be a number or have one for each arm, not the shape {counts.shape}")
+        return counts
 
     @property
     def _rows(self) -> int | None:

@@ -7,6 +7,7 @@ from optant._core.bandits import arms as arms
 from optant._core.bandits import contextual as contextual
 from optant._core.bandits import index as index
 from optant._core.bandits import joint as joint
+from optant._core.bandits import knowledge as knowledge
 from optant._core.bandits import live as live
 from optant._core.bandits import sampling as sampling
 from optant._core.bandits import schedules as schedules
