@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from optant.bandits.indices import Greedy as Greedy
     from optant.bandits.intervals import BayesUCB as BayesUCB
     from optant.bandits.intervals import IntervalEstimation as IntervalEstimation
+    from optant.bandits.knowledge import ExpectedImprovement as ExpectedImprovement
+    from optant.bandits.knowledge import KnowledgeGradient as KnowledgeGradient
+    from optant.bandits.knowledge import Kriging as Kriging
     from optant.bandits.linear_policies import ExploitASAP as ExploitASAP
     from optant.bandits.linear_policies import LinUCB as LinUCB
     from optant.bandits.linear_policies import RandomizedDraws as RandomizedDraws
@@ -54,6 +57,7 @@ _MODULES = {
     "EXP3": "randomized",
     "EpsilonGreedy": "indices",
     "Evaluation": "offline",
+    "ExpectedImprovement": "knowledge",
     "ExploitASAP": "linear_policies",
     "ExploreThenCommit": "phased",
     "Exponential": "problems",
@@ -62,6 +66,8 @@ _MODULES = {
     "HeavyTailed": "problems",
     "IntervalEstimation": "intervals",
     "KLUCB": "indices",
+    "KnowledgeGradient": "knowledge",
+    "Kriging": "knowledge",
     "LinUCB": "linear_policies",
     "Linear": "contextual",
     "Poisson": "problems",

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from optant.beliefs.conjugate import Gamma as Gamma
     from optant.beliefs.conjugate import Normal as Normal
     from optant.beliefs.conjugate import NormalGamma as NormalGamma
+    from optant.beliefs.information import best_repeats as best_repeats
+    from optant.beliefs.information import plot_value_of_information as plot_value_of_information
     from optant.beliefs.least_squares import RecursiveLeastSquares as RecursiveLeastSquares
     from optant.beliefs.linear import Linear as Linear
 
@@ -19,6 +21,8 @@ _MODULES = {
     "Normal": "conjugate",
     "NormalGamma": "conjugate",
     "RecursiveLeastSquares": "least_squares",
+    "best_repeats": "information",
+    "plot_value_of_information": "information",
 }
 __all__ = list(_MODULES)
 __getattr__, __dir__ = lazy_names(__name__, _MODULES)

@@ -28,6 +28,7 @@ _TYPES = {
         "bandits.forgetting": "DiscountedUCB SlidingWindowUCB",
         "bandits.indices": "EpsilonGreedy Greedy KLUCB UCB UCB1 UCBE UCBV",
         "bandits.intervals": "BayesUCB IntervalEstimation",
+        "bandits.knowledge": "ExpectedImprovement KnowledgeGradient Kriging",
         "bandits.linear_policies": "ExploitASAP LinUCB RandomizedDraws",
         "bandits.offline.evaluation": "bandits.Evaluation",
         "bandits.phased": "ExploreThenCommit SuccessiveRejects",
