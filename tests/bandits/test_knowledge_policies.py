@@ -114,11 +114,11 @@ def final_values(lead, variances, noises, budget, grid=np.linspace(-12, 12, 601)
 @pytest.mark.parametrize("seed", range(8))
 def test_it_is_optimal_for_two_alternatives(seed):
     rng = np.random.default_rng(seed)
-    lead, variances, noise = rng.normal(), rng.uniform(0.3, 3, 2), rng.uniform(0.5, 2)
-    policy = KnowledgeGradient(beliefs.Normal([lead, 0], variances, noise**0.5))
+    lead, variances, noises = rng.normal(), rng.uniform(0.3, 3, 2), rng.uniform(0.5, 2, 2)
+    policy = KnowledgeGradient(beliefs.Normal([lead, 0], variances, noises**0.5))
     chosen = Agent(policy, 2, seed=0).choose().arm
     for budget in 1, 2, 4:
-        values = final_values(lead, variances, [noise, noise], budget)
+        values = final_values(lead, variances, noises, budget)
         assert values[chosen] >= values.max() - 1e-7
         assert budget > 1 or values[chosen] > values[1 - chosen] + 1e-5
 
