@@ -21,6 +21,7 @@ POLICIES = [
     for repeated in (False, True)
 ] + [ExpectedImprovement(NORMAL), Kriging(NORMAL)]
 every_policy = pytest.mark.parametrize("policy", POLICIES, ids=range(len(POLICIES)))
+every_setting = pytest.mark.parametrize("options", [{}, {"available": 3, "delay": 4}], ids=["plain", "offers and delay"])
 
 
 def loss(z):
@@ -61,7 +62,7 @@ def plain_scores(policy, belief, pending, offered, left):
 
 
 @every_policy
-@pytest.mark.parametrize("options", [{}, {"available": 3, "delay": 4}], ids=["plain", "offers and delay"])
+@every_setting
 def test_simulator_and_agent_choose_as_the_definition_does(policy, options):
     horizon = 50
     problem = bandits.Bernoulli([0.2, 0.5, 0.6, 0.4, 0.7], horizon=horizon, **options)
@@ -85,8 +86,9 @@ def test_simulator_and_agent_choose_as_the_definition_does(policy, options):
 
 
 @every_policy
-def test_every_simd_level_chooses_alike(policy, at_each_simd_level):
-    problem = bandits.Bernoulli([0.2, 0.5, 0.6, 0.4, 0.7], horizon=100, delay=2)
+@every_setting
+def test_every_simd_level_chooses_alike(policy, options, at_each_simd_level):
+    problem = bandits.Bernoulli([0.2, 0.5, 0.6, 0.4, 0.7], horizon=100, **options)
     first, *others = at_each_simd_level(lambda: op.simulate(problem, policy, 19, seed=1, record=["arm"]).paths["arm"])
     assert all(np.array_equal(first, other) for other in others)
 
@@ -175,7 +177,7 @@ def test_it_can_be_saved(policy, tmp_path):
         (lambda: KnowledgeGradient(NORMAL, online="no"), "True or False"),
         (lambda: KnowledgeGradient(beliefs.Gamma(1, 1)), "no formula for a Gamma"),
         (lambda: Kriging(BETA), "use beliefs.Normal"),
-        (lambda: op.simulate(bandits.Gaussian([0] * 5, 1, horizon=5), KnowledgeGradient(BETA), 2), "0 or 1"),
+        (lambda: op.simulate(bandits.Gaussian([0] * 5, horizon=5), KnowledgeGradient(BETA), 2), "0 or 1"),
     ],
 )
 def test_bad_input_is_named(call, words):

@@ -140,7 +140,8 @@ class KnowledgePolicy {
     means_.scatter(arm, belief.estimate());
     if constexpr (!is_beta) {
       const auto doubt = Doubt<V>::of(backlog_.booked() == 0 ? belief : narrowed(belief, backlog_.gather(arm)));
-      const V spread = settings_.score == Score::knowledge_gradient ? doubt.spread(simd::splat<V>(1.0)) : doubt.sd;
+      // Endless measurements spread the mean as widely as the belief. GCC 12 miscompiles a choice between the lanes.
+      const V spread = doubt.spread(simd::splat<V>(settings_.score == Score::knowledge_gradient ? 1.0 : INFINITY));
       inverse_spreads_.scatter(arm, 1.0 / spread);
       log_spreads_.scatter(arm, simd::log(spread));
     }
