@@ -4,6 +4,8 @@ namespace optant::bindings {
 void register_knowledge(py::module_ module);
 void register_linear_policies(py::module_ module);
 }  // namespace optant::bindings
+void register_told_noise(py::module_ module);
+}
 
 PYBIND11_MODULE(_core, module) {
   using namespace optant::bindings;
@@ -15,6 +17,7 @@ PYBIND11_MODULE(_core, module) {
   register_bandits(module.def_submodule("bandits"));
   register_linear_policies(module.def_submodule("bandits").def_submodule("linear"));
   register_knowledge(module.def_submodule("bandits").def_submodule("knowledge"));
+  register_told_noise(module.def_submodule("bandits").def_submodule("told_noise"));
   register_trees(module.def_submodule("trees"));
   register_boosting(module.def_submodule("boosting"));
 }
