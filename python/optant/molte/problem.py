@@ -79,7 +79,9 @@ class SheetProblem(Armed):
                 return Beliefs(mean, spread)
             if spread.ndim == 2:
                 return Beliefs(_by_arm(mean, order), _by_arm(spread, order))
-            return Beliefs(_by_arm(mean, order), _by_arm(np.swapaxes(_by_arm(spread, order[:, None]), 1, 2), order[:, None]))
+            return Beliefs(
+                _by_arm(mean, order), _by_arm(np.swapaxes(_by_arm(spread, order[:, None]), 1, 2), order[:, None])
+            )
 
         trials = self.trials(seed, first, count)
         order = trials.order
@@ -93,7 +95,7 @@ class SheetRunner(BanditRunner):
         self._sheet, self._given, self._horizon = problem, policy, settings.horizon or problem.horizon
         super().__init__(problem, self._briefed(settings.seed, 0, 1), settings)
         self.result_bytes += 16
-        alone = isinstance(policy, SheetPolicy) and policy.plays_alone
+        alone = isinstance(policy, SheetPolicy) and policy.recipe.alone
         fitting = 1 if alone else min(_COVARIANCES_PER_BLOCK // problem.n_arms**2, _MOST_PER_BLOCK)
         self.block_size = min(self.block_size, fitting)
         self.least_block = min(self.least_block, self.block_size, 64)

@@ -11,6 +11,7 @@ from optant._core.bandits import knowledge as knowledge
 from optant._core.bandits import live as live
 from optant._core.bandits import sampling as sampling
 from optant._core.bandits import schedules as schedules
+from optant._core.bandits import told_noise as told_noise
 from optant.support.types import Array, Floats, Integers
 
 class Environment: ...
