@@ -3,9 +3,8 @@
 namespace optant::bindings {
 void register_knowledge(py::module_ module);
 void register_linear_policies(py::module_ module);
-}  // namespace optant::bindings
 void register_told_noise(py::module_ module);
-}
+}  // namespace optant::bindings
 
 PYBIND11_MODULE(_core, module) {
   using namespace optant::bindings;
