@@ -21,7 +21,9 @@ POLICIES = [
     for repeated in (False, True)
 ] + [ExpectedImprovement(NORMAL), Kriging(NORMAL)]
 every_policy = pytest.mark.parametrize("policy", POLICIES, ids=range(len(POLICIES)))
-every_setting = pytest.mark.parametrize("options", [{}, {"available": 3, "delay": 4}], ids=["plain", "offers and delay"])
+every_setting = pytest.mark.parametrize(
+    "options", [{}, {"available": 3, "delay": 4}], ids=["plain", "offers and delay"]
+)
 
 
 def loss(z):
@@ -177,7 +179,7 @@ def test_it_can_be_saved(policy, tmp_path):
         (lambda: KnowledgeGradient(NORMAL, online="no"), "True or False"),
         (lambda: KnowledgeGradient(beliefs.Gamma(1, 1)), "no formula for a Gamma"),
         (lambda: Kriging(BETA), "use beliefs.Normal"),
-        (lambda: op.simulate(bandits.Gaussian([0] * 5, horizon=5), KnowledgeGradient(BETA), 2), "0 or 1"),
+        (lambda: op.simulate(bandits.Gaussian([0] * 5, noise_sd=1, horizon=5), KnowledgeGradient(BETA), 2), "0 or 1"),
     ],
 )
 def test_bad_input_is_named(call, words):

@@ -140,7 +140,8 @@ class KnowledgePolicy {
     means_.scatter(arm, belief.estimate());
     if constexpr (!is_beta) {
       const auto doubt = Doubt<V>::of(backlog_.booked() == 0 ? belief : narrowed(belief, backlog_.gather(arm)));
-      // Endless measurements spread the mean as widely as the belief. GCC 12 miscompiles a choice between the lanes.
+      // Endless measurements spread the mean as widely as the belief.
+      // Not `flag ? lanes : others`: for AVX-512, GCC 12 may apply the flag to the first lane alone.
       const V spread = doubt.spread(simd::splat<V>(settings_.score == Score::knowledge_gradient ? 1.0 : INFINITY));
       inverse_spreads_.scatter(arm, 1.0 / spread);
       log_spreads_.scatter(arm, simd::log(spread));
@@ -184,24 +185,25 @@ class KnowledgePolicy {
   // No more measurements are planned than there are choices left. A Beta belief is taken for a normal one here.
   OPTANT_INLINE V log_best_rate(std::size_t arm, const V& gap, double left) const {
     const auto doubt = Doubt<V>::of(expected(arm));
-    const V repeats = doubt.best_repeats(gap, left > 0 ? left : 1e300);
-    return doubt.log_value(gap, repeats) - simd::log(repeats);
+    return doubt.log_rate(gap, doubt.best_repeats(gap, left > 0 ? left : 1e100));
   }
 
   OPTANT_INLINE void score_repeats(const Leaders<V>& leaders, double left) {
+    score_each([&](std::size_t arm, const V& mean)
+                   OPTANT_KERNEL { return log_best_rate(arm, leaders.gap(mean), left); });
+    if (!settings_.online) return;
     score_each([&](std::size_t arm, const V& mean) OPTANT_KERNEL {
-      const V rate = log_best_rate(arm, leaders.gap(mean), left);
-      return settings_.online ? mean + left * simd::exp(simd::max(rate, simd::splat<V>(-700.0))) : rate;
+      return mean + left * simd::exp(simd::max(scores_.get(arm), simd::splat<V>(-700.0)));
     });
   }
 
   // Where one trial is worth nothing, the logarithm of the best rate stands in. It is negative, so it ranks lower.
   OPTANT_INLINE void score_trials(const Turn<V>& turn, const Leaders<V>& leaders, double left) {
-    score_each([&](std::size_t arm, const V& mean) OPTANT_KERNEL {
-      const V value = beliefs::one_trial_value(expected(arm), mean, leaders.rival_of(mean));
-      return settings_.online ? mean + left * value : value;
-    });
-    if (settings_.online) return;
+    score_each([&](std::size_t arm, const V& mean)
+                   OPTANT_KERNEL { return beliefs::one_trial_value(expected(arm), mean, leaders.rival_of(mean)); });
+    if (settings_.online) {
+      return score_each([&](std::size_t arm, const V& mean) OPTANT_KERNEL { return mean + left * scores_.get(arm); });
+    }
     const auto offered = [&](std::size_t arm) OPTANT_KERNEL { return score_on_offer<V>(turn, arm, scores_.get(arm)); };
     if (!simd::at_least(V{}, Leaders<V>::among(arms(), offered).first)) return;
     score_each([&](std::size_t arm, const V& mean) OPTANT_KERNEL {

@@ -65,22 +65,34 @@ struct Doubt {
   // log V(m), where V(m) = spread f(-gap / spread). It is exact for a normal belief.
   OPTANT_INLINE V log_value(const V& gap, const V& measurements) const {
     const V move = spread(measurements);
-    return simd::log(move) + log_normal_loss_below<V>(gap / move);
+    return log_scaled_normal_loss<V>(move, gap / move);
   }
 
-  // The real m in [1, most] with the highest V(m) / m, which has one peak.
+  // log (V(m) / m).
+  OPTANT_INLINE V log_rate(const V& gap, const V& measurements) const {
+    const V move = spread(measurements);
+    return log_scaled_normal_loss<V>(move / measurements, gap / move);
+  }
+
+  // The real m in [1, most] with the highest V(m) / m, which has one peak. The relative error is below 1e-12.
   //
-  // With u = (gap / spread)^2, a = gap / sd and g = f(-sqrt u) / phi(sqrt u), m V'(m) = V(m) says u (1 - 2 g) = a^2.
-  // The first guess at u is right for a = 0 and for large a, and Newton's method has a slope of at least 0.3.
+  // With s = gap / spread, a = gap / sd and g = f(-s) / phi(s), m V'(m) = V(m) says s^2 (1 - 2 g) = a^2, and then
+  // m = weight a^2 / (2 s^2 g). The polynomial interpolates 1 / (2 s^2 g) at the Chebyshev points of
+  // t = (r - 1.5) / (r + 1.5), where r = sqrt(a^2 + c) - sqrt c. The root s has a branch point at a^2 = -c, but none in
+  // r.
   OPTANT_INLINE V best_repeats(const V& gap, double most) const {
-    const V a = gap / sd, target = a * a;
-    V u = target + 2.0 - 1.6254 / (1.0 + target);
-#pragma GCC unroll 1
-    for (int turn = 0; turn < 4; ++turn) {
-      const V g = normal_loss_over_density(simd::sqrt(u));
-      u -= (u * (1.0 - 2.0 * g) - target) / (2.0 - (3.0 + u) * g);
-    }
-    const V peak = weight * (target / (2.0 * u * normal_loss_over_density(simd::sqrt(u))));
+    constexpr double c = 0.040355750663642435, root_c = 0.2008874079270337;
+    constexpr std::array series{
+        0.7872360031024745,      -0.6815715154642542,     0.5384128197027829,     -0.24853006507159814,
+        0.18103563149271354,     -0.09859033988475016,    0.05068684720622727,    -0.04041705641486166,
+        0.015271345648087988,    -0.01213643359507791,    0.008049025564599514,   -0.0015954933260588732,
+        0.003907855691333458,    -0.0006289947378438872,  0.0005070058970876667,  -0.0011800210477255469,
+        -0.0006711572195314906,  -0.0005916953801169826,  0.0005452762748842741,  0.0003386234377554198,
+        -0.0005393520284715602,  -0.00010407782612058928, 0.00123910385183106,    0.00039730160473887423,
+        -0.0012193936778687774,  -0.000629172016969979,   0.0006342552654737628,  0.00041011573511616663,
+        -0.00017301026681542316, -0.00013046115528111052, 2.0506933958971125e-05, 1.6521704280444456e-05};
+    const V a = gap / sd, t = 1.0 - 3.0 / (simd::sqrt<V>(a * a + c) + (1.5 - root_c));
+    const V peak = weight * (a * a) * simd::polynomial(t, series);
     return simd::min(simd::max(peak, simd::splat<V>(1.0)), simd::splat<V>(most));
   }
 };

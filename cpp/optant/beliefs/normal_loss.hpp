@@ -31,10 +31,17 @@ OPTANT_INLINE V normal_loss(const V& z) {
   return simd::max(z, V{}) + (exponent < least ? V{} : density * normal_loss_over_density(s));
 }
 
-// log f(-s) for s >= 0, to an error of 3e-15 of max(1, the result). It is -infinity once s^2 overflows.
+// log (scale f(-s)) for s >= 0 and a scale from 1e-250. It is -infinity once s^2 overflows.
+// The product under the logarithm underflows only where s^2 swamps it.
+template <class V>
+OPTANT_INLINE V log_scaled_normal_loss(const V& scale, const V& s) {
+  return simd::log<V>(scale * normal_loss_over_density(s)) - simd::log_root_two_pi - 0.5 * s * s;
+}
+
+// log f(-s) for s >= 0, to an error of 3e-15 of max(1, the result).
 template <class V>
 OPTANT_INLINE V log_normal_loss_below(const V& s) {
-  return simd::log(normal_loss_over_density(s)) - simd::log_root_two_pi - 0.5 * s * s;
+  return log_scaled_normal_loss(simd::splat<V>(1.0), s);
 }
 
 // log f(z) for any z below infinity.

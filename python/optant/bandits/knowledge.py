@@ -71,7 +71,9 @@ class KnowledgeGradient(_Informed):
         if self.online and arena.horizon is None:
             raise ValueError("KnowledgeGradient(online=True) weighs the choices left, so give the agent a horizon.")
         if not isinstance(self.belief, Normal | Beta):
-            return joint.joint_rule(self.belief, "knowledge_gradient", arena, online=self.online, repeated=self.repeated)
+            return joint.joint_rule(
+                self.belief, "knowledge_gradient", arena, online=self.online, repeated=self.repeated
+            )
         policy = native.normal_policy if isinstance(self.belief, Normal) else native.beta_policy
         return policy(self._priors(arena), self.online, self.repeated)
 
