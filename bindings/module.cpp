@@ -3,6 +3,7 @@
 namespace optant::bindings {
 void register_knowledge(py::module_ module);
 void register_linear_policies(py::module_ module);
+void register_models(py::module_ module);
 void register_told_noise(py::module_ module);
 }  // namespace optant::bindings
 
@@ -17,6 +18,7 @@ PYBIND11_MODULE(_core, module) {
   register_linear_policies(module.def_submodule("bandits").def_submodule("linear"));
   register_knowledge(module.def_submodule("bandits").def_submodule("knowledge"));
   register_told_noise(module.def_submodule("bandits").def_submodule("told_noise"));
+  register_models(module.def_submodule("bandits").def_submodule("models"));
   register_trees(module.def_submodule("trees"));
   register_boosting(module.def_submodule("boosting"));
 }

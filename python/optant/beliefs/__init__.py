@@ -9,18 +9,22 @@ if TYPE_CHECKING:
     from optant.beliefs.conjugate import Gamma as Gamma
     from optant.beliefs.conjugate import Normal as Normal
     from optant.beliefs.conjugate import NormalGamma as NormalGamma
+    from optant.beliefs.ensemble import Ensemble as Ensemble
     from optant.beliefs.information import best_repeats as best_repeats
     from optant.beliefs.information import plot_value_of_information as plot_value_of_information
     from optant.beliefs.least_squares import RecursiveLeastSquares as RecursiveLeastSquares
     from optant.beliefs.linear import Linear as Linear
+    from optant.beliefs.sampled import Sampled as Sampled
 
 _MODULES = {
     "Beta": "conjugate",
+    "Ensemble": "ensemble",
     "Gamma": "conjugate",
     "Linear": "linear",
     "Normal": "conjugate",
     "NormalGamma": "conjugate",
     "RecursiveLeastSquares": "least_squares",
+    "Sampled": "sampled",
     "best_repeats": "information",
     "plot_value_of_information": "information",
 }

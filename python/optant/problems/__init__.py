@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from optant.problems.referral import Referral as Referral
     from optant.problems.run_in import RunIn as RunIn
     from optant.problems.storage import Storage as Storage
+    from optant.problems.truckload import Truckload as Truckload
 
 _MODULES = {
     "Cliff": "cliff",
@@ -34,6 +35,7 @@ _MODULES = {
     "RunIn": "run_in",
     "Sample": "learning",
     "Storage": "storage",
+    "Truckload": "truckload",
     "TwoDiscs": "discs",
 }
 __all__ = list(_MODULES)
