@@ -7,13 +7,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, as_completed, wait
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from optant.model.blocks import Block, Runner, Settings, Simulable
 from optant.model.stepping import DecisionError
 from optant.support.progress import Report
+
+T = TypeVar("T")
 
 # A task takes more blocks until it has run this long, which hides the cost of sending it.
 _TASK_SECONDS = 0.25
@@ -85,6 +87,22 @@ class Workers:
             else:
                 batches = _inline(jobs, self.threads, tally)
             yield stack.enter_context(contextlib.closing(batches))
+
+    def call_each(self, calls: Sequence[Callable[[int], T]]) -> Generator[tuple[int, T], None, None]:
+        """Each call's place and result, as it finishes. A call is told its threads. Closing stops the rest."""
+        if self.executor is None:
+            yield from enumerate(call(self.threads) for call in calls)
+            return
+
+        import cloudpickle
+
+        executor, _ = self._remote()
+        places = {executor.submit(_call_packed, cloudpickle.dumps(call)): place for place, call in enumerate(calls)}
+        try:
+            yield from ((places[future], future.result()) for future in as_completed(places))
+        finally:
+            for future in places:
+                future.cancel()
 
     def _worth_a_pool(self, jobs: Sequence[Job]) -> bool:
         if self.threads == 1 or len(jobs) < 2:
@@ -227,3 +245,7 @@ def _run_packed(packed: _Packed) -> list[Outcome]:
         return Case(problem, policy, settings, label)
 
     return _run_task((Job(case(parts, label), first, size) for parts, label, first, size in packed), 1, None)
+
+
+def _call_packed(packed: bytes) -> Any:
+    return pickle.loads(packed)(1)
