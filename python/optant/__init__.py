@@ -53,6 +53,7 @@ _MODULES = {
     "dp": "dp",
     "gym": "gym",
     "load": "io.saving",
+    "molte": "molte",
     "problems": "problems",
     "read_table": "io.tables",
     "rl": "rl",
