@@ -21,7 +21,7 @@ import optant as op
 
 op.molte.register_problem("Steps", lambda generator, top=3: (np.linspace(0, top, 4), 1.0))
 op.molte.register_policy(
-    "Always", lambda arm: op.Rule(lambda pulls: np.full(len(pulls), int(arm))), default=0, space=op.Integer(0, 3)
+    "Always", lambda arm: op.Rule(lambda available: np.full(len(available), int(arm))), default=0, space=op.Integer(0, 3)
 )
 """
 OWN_SHEET = HEADER + "Steps(6),uninformative,2,independent,Online,4,Always(1),Always(*),Always(0),Always(3)\n"
@@ -64,7 +64,7 @@ def test_fixed_choices_give_the_scores_worked_out_by_hand(own_sheet):
     (result,) = molte.run(own_sheet, repeats=10, seed=1)
     table = result.table()
     assert result.tuned == {"Always(*)": 3}
-    assert result.best == "Always(*)"
+    assert result.best == ["Always(*)", "Always(3)"]
     assert result.measurements == 8
     np.testing.assert_allclose(table["mean"], [1 / 3, 1, 0, 1], atol=1e-12)
     np.testing.assert_allclose(table["difference"], [0, -2 / 3, 1 / 3, -2 / 3], atol=1e-12)
@@ -175,7 +175,9 @@ def test_the_command_runs_a_users_file_on_dask_to_the_same_bits(own_sheet, tmp_p
     assert done.exit_code == 0, done.output
     assert len(tasks) == 2
     local = molte.run(own_sheet, repeats=5, seed=3)
-    assert (tmp_path / "new/out/results.csv").read_text("utf-8-sig") == local.table().to_csv(index=False, lineterminator="\n")
+    assert (tmp_path / "new/out/results.csv").read_text("utf-8-sig") == local.table().to_csv(
+        index=False, lineterminator="\n"
+    )
     line = r"Steps(6) & I & 2 & Always(1) & Always({*}) & $-0.6667$ & $0.0000$ & $1.000$ \\"
     assert line in (tmp_path / "new/out/results.tex").read_text()
     assert len(local.plot().axes) == 2

@@ -121,7 +121,10 @@ def test_one_fault_is_blamed_on_one_cell(read, line, message):
         ([GOOD, GOOD], "first row holds an experiment"),
         ([HEADER], "no experiment"),
         (["a,b", "1,2"], "too few columns"),
-        (["Problem,Prior,Budget,Noise,Belief,Offline,Number", "Easom,MLE,1,2,correlated,Online,1,IE"], "'Budget' stands"),
+        (
+            ["Problem,Prior,Budget,Noise,Belief,Offline,Number", "Easom,MLE,1,2,correlated,Online,1,IE"],
+            "'Budget' stands",
+        ),
     ],
 )
 def test_a_table_of_another_shape_is_refused(read, lines, message):
@@ -137,6 +140,11 @@ def test_a_long_list_of_faults_is_cut_short(read):
 @pytest.mark.skipif(not SHARED.is_dir(), reason="MOLTE's own sheets are not here")
 def test_moltes_own_sheets_are_read_as_they_are():
     slide = molte.read_sheet(SHARED / "molte_slide_example.csv")
-    assert [(row.problem, row.budget) for row in slide] == [("PayloadD", 0.2), ("Branin", 10), ("Bubeck4", 5), ("GPR", 0.3)]
+    assert [(row.problem, row.budget) for row in slide] == [
+        ("PayloadD", 0.2),
+        ("Branin", 10),
+        ("Bubeck4", 5),
+        ("GPR", 0.3),
+    ]
     shipped = molte.read_sheet(SHARED / "molte_run_2017.xlsx")
     assert [(row.noise_level, row.budget, len(row.policies)) for row in shipped] == [(0.2, 0.3, 10)] * 9

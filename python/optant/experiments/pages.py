@@ -88,9 +88,7 @@ def _cells(table: pd.DataFrame, most_rows: int) -> tuple[pd.DataFrame, list[str]
 
     cells = pd.DataFrame({name: [text(name, value) for value in column.tolist()] for name, column in shown.items()})
     more = [f"and {len(table) - most_rows:,} more rows in table()"] if len(table) > most_rows else []
-    return cells.rename(
-        columns=lambda name: name.replace("_", " ") if name in (*_ESTIMATES, *_CHANCES) else name
-    ), more
+    return cells.rename(columns=lambda name: name.replace("_", " ") if name in (*_ESTIMATES, *_CHANCES) else name), more
 
 
 def _decimals(table: pd.DataFrame) -> int | None:

@@ -40,6 +40,7 @@ class Faults:
 
 
 def check_rows(given: Iterable[Row]) -> list[Row]:
+    """The rows, with their problem classes as the catalog spells them."""
     rows = list(given) if isinstance(given, Iterable) else []
     if not rows or not all(isinstance(row, Row) and row.policies for row in rows):
         raise TypeError(f"sheet must be a file's name, or a list of Rows that each have a policy, not {given!r:.200}")
@@ -47,7 +48,9 @@ def check_rows(given: Iterable[Row]) -> list[Row]:
     for number, row in enumerate(rows, 1):
         check_row(number, row, faults)
     faults.raise_any("the sheet")
-    return rows
+    return [
+        dataclasses.replace(row, problem=catalog.spelled(row.problem, catalog.problem_names(), "class")) for row in rows
+    ]
 
 
 def check_row(number: int, row: Row, faults: Faults) -> None:

@@ -24,8 +24,12 @@ def as_latex(results: Sequence[RowResult]) -> str:
         lead = [text.translate(_ESCAPES) for text in lead]
         others = result.table().iloc[1:]
         for name, line in others.iterrows():
-            figures = _figure(line["difference"], 4), _figure(line["difference_stderr"], 4)
-            lines.append(_line([*lead, str(name).translate(_ESCAPES), *figures, _figure(line["beats_reference"], 3)]))
+            figures = (
+                _figure(line["difference"]),
+                _figure(line["difference_stderr"]),
+                f"${line['beats_reference']:.3f}$",
+            )
+            lines.append(_line([*lead, str(name).translate(_ESCAPES), *figures]))
             lead = [""] * len(lead)
         lines += [_line([*lead, *[""] * 4]), r"\hline"] if others.empty else [r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
@@ -35,10 +39,10 @@ def _line(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _figure(number: float, decimals: int) -> str:
+def _figure(number: float) -> str:
     if math.isnan(number):
         return ""
-    if 0 < abs(number) < 10 ** (1 - decimals) / 2:
+    if 1e-12 < abs(number) < 1e-3:
         digits, power = f"{number:.1e}".split("e")
         return rf"${digits} \cdot 10^{{{int(power)}}}$"
-    return f"${number:.{decimals}f}$"
+    return f"${number:.4f}$"

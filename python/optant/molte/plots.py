@@ -14,6 +14,7 @@ from optant.molte.row_results import RowResult
 from optant.support.figures import COLOURS, new_figure, plain
 
 _HISTOGRAMS_PER_LINE = 5
+_BARS = 25
 _LONGEST_LABEL = 24
 
 
@@ -39,7 +40,7 @@ def plot_row(result: RowResult) -> Figure:
     _draw_chances(chances, table)
     _draw_pulls(middle.add_subplot(), result)
     for part in bottom:
-        part.suptitle(f"Each repeat's difference to {_label(result.comparison.baseline)}")
+        part.suptitle(f"Each repeat's difference to {_label(result.comparison.baseline)}, and a line at their mean")
         panels = [part.add_subplot(lines, math.ceil(len(others) / lines), at + 1) for at in range(len(others))]
         for axes, name in zip(panels, others, strict=True):
             _draw_histogram(axes, name, result)
@@ -74,7 +75,10 @@ def _draw_differences(axes: Axes, result: RowResult, table: pd.DataFrame) -> Non
     axes.hlines(range(len(table)), table["difference_low"], table["difference_high"], color=COLOURS[0])
     axes.plot(table["difference"], range(len(table)), "o", color=COLOURS[0])
     axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.set(xlabel=f"score, worse than that of {_label(result.comparison.baseline)}", title="Paired difference, 95% interval")
+    axes.set(
+        xlabel=f"how far behind {_label(result.comparison.baseline)}",
+        title="Paired difference, 95% interval",
+    )
 
 
 def _draw_chances(axes: Axes, table: pd.DataFrame) -> None:
@@ -101,11 +105,12 @@ def _draw_pulls(axes: Axes, result: RowResult) -> None:
 
 def _draw_histogram(axes: Axes, name: str, result: RowResult) -> None:
     differences = result.differences(name)
-    reach = np.abs(differences).max() or 1
-    # An odd number of bins gives the ties a bar of their own, at 0.
-    counts, edges = np.histogram(differences, 31, (-reach, reach))
-    axes.stairs(counts, edges, fill=True, color=COLOURS[0])
+    # The bars are centred on multiples of their width, so that the ties stand in one at 0.
+    width = max(np.ptp(differences), np.abs(differences).max() / 100) / _BARS or 1 / _BARS
+    places = np.rint(differences / width)
+    counts, edges = np.histogram(places, np.arange(places.min() - 3.5, places.max() + 4))
+    axes.stairs(counts, width * edges, fill=True, color=COLOURS[0])
     axes.axvline(differences.mean(), color=COLOURS[1], linewidth=1)
-    axes.xaxis.set_major_locator(MaxNLocator(3, symmetric=True))
+    axes.xaxis.set_major_locator(MaxNLocator(3))
     axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))
     axes.set_title(_label(name), fontsize="medium")

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from optant.experiments.estimates import Estimate
 from optant.experiments.results import Result, Summary
 from optant.molte.latex import as_latex
-from optant.molte.row_results import NOTE, RowResult
+from optant.molte.row_results import NOTE, RowResult, having
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,19 +74,16 @@ class SheetResult(Result):
                 "row": result.number,
                 "problem": result.problem,
                 "objective": result.settings["objective"],
-                "best policy": result.best,
-                "its score": str(result.comparison[result.best].estimate(result.row.score)),
+                "best policy": ", ".join(result.best),
+                "its score": str(result.best_score),
                 "reference": result.comparison.baseline,
-                "ahead by": ""
-                if result.best == result.comparison.baseline
-                else str(Estimate.of(-result.differences(result.best))),
+                "lead over it": "" if result.lead is None else str(result.lead),
             }
             for result in self.rows
         ]
-        wins = Counter(result.best for result in self.rows)
+        wins = Counter(name for result in self.rows for name in result.best)
         most = max(wins.values())
-        *others, last = (name for name, count in wins.items() if count == most)
-        leaders = f"{', '.join(others)} and {last} each have" if others else f"{last} has"
+        leaders = having([name for name, count in wins.items() if count == most])
         where = f" in {most:,} of {len(self):,} rows" if len(self) > 1 else ""
         facts = {"repeats": f"{self.repeats:,}", "seed": str(self.seed)}
         note = f"{NOTE} A figure after ± is the half-width of a 95% interval."

@@ -9,6 +9,7 @@ from optant.experiments.comparison import Comparison
 from optant.experiments.estimates import Estimate
 from optant.experiments.results import Result, Summary
 from optant.molte.rows import Row
+from optant.molte.surfaces import SURFACES
 from optant.support.types import Floats
 
 if TYPE_CHECKING:
@@ -51,16 +52,26 @@ class RowResult(Result):
         return f"Row {self.number}: {self.problem}"
 
     @property
-    def best(self) -> str:
-        """The policy with the best mean score."""
-        return min(self.comparison, key=lambda name: self.differences(name).mean())
+    def best(self) -> list[str]:
+        """The policy with the best mean score, and any that tie with it."""
+        behind = {name: self.differences(name).mean() for name in self.comparison}
+        return [name for name, own in behind.items() if own <= min(behind.values()) + _TIE]
 
     @property
-    def settings(self) -> dict[str, str | float]:
-        """The row's other cells."""
+    def best_score(self) -> Estimate:
+        return self.comparison[self.best[0]].estimate(self.row.score)
+
+    @property
+    def lead(self) -> Estimate | None:
+        """By how much the best policy is ahead of the reference; None if the reference is among the best."""
+        return None if self.comparison.baseline in self.best else Estimate.of(-self.differences(self.best[0]))
+
+    @property
+    def settings(self) -> dict[str, str | float | None]:
+        """The row's other cells. Only a surface has a noise level."""
         return {
             "prior": self.row.prior,
-            "noise_level": self.row.noise_level,
+            "noise_level": self.row.noise_level if self.row.problem in SURFACES else None,
             "budget": self.row.budget,
             "belief": "correlated" if self.row.correlated else "independent",
             "objective": "online" if self.row.online else "offline",
@@ -110,11 +121,15 @@ class RowResult(Result):
         return plot_row(self)
 
     def summary(self) -> Summary:
-        best, reference = self.best, self.comparison.baseline
-        finding = f"{best} has the best mean score: {self.comparison[best].estimate(self.row.score)}."
-        if best != reference:
-            finding += f" It is ahead of {reference} by {Estimate.of(-self.differences(best))}."
-        facts = {name.replace("_", " "): str(value) for name, value in self.settings.items()}
+        finding = f"{having(self.best)} the best mean score: {self.best_score}."
+        if self.lead is not None:
+            finding += f" The lead over {self.comparison.baseline} is {self.lead}."
+        facts = {name.replace("_", " "): str(value) for name, value in self.settings.items() if value is not None}
         facts["budget"] = f"{self.row.budget:.15g} ({self.measurements:,} measurements)"
         hidden = ["stderr", "difference_stderr", "opportunity_cost", *([] if self.tuned else ["tuned"])]
         return Summary(self.title, finding, facts, self.table().drop(columns=hidden).reset_index(), NOTE)
+
+
+def having(names: list[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last} each have" if others else f"{last} has"

@@ -119,7 +119,9 @@ def _compare(
     except Exception as error:
         error.add_note(f"This happened in row {number}.")
         raise
-    return RowResult(number, row, Comparison(runs), {name: tuned[cell] for name, cell in cells.items() if cell in tuned})
+    return RowResult(
+        number, row, Comparison(runs), {name: tuned[cell] for name, cell in cells.items() if cell in tuned}
+    )
 
 
 def _named(cells: Iterable[PolicyCell]) -> dict[str, PolicyCell]:
