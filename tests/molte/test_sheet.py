@@ -43,7 +43,7 @@ def read(tmp_path):
             "Bubeck4,uninformative,5,independent,Online,2,UCB,UCB",
         ],
         [
-            "My experiments",
+            "My experiments,second try",
             "",
             NOISY_HEADER + ",Policy 1,Policy 2,Policy 3",
             '" gpr ( 5e1 , .45 ; 30 ) ", DEFAULT ,0.2,0.3,Correlated,off line,3.0,ie ( 1.7 ),Ie( * ),Thompson Sampling',

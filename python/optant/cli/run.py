@@ -39,7 +39,7 @@ def run(
 
     if code is not None and code.suffix != ".py":
         raise typer.BadParameter(f"{code} is no Python file", param_hint="--code")
-    with common.explained(), faults_named(code and f"{code}:"):
+    with common.explained(), faults_named(f"{code}:" if code else None):
         if code is not None:
             runpy.run_path(str(code))
         rows = molte.read_sheet(table, prior, encoding=encoding, decimal=decimal, sheet=sheet)

@@ -27,12 +27,12 @@ def policy_column(place: int) -> str:
 def split_sheet(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
     """From a table read without a header: the columns before the policies, and the cells under the header."""
     texts = table.astype(object).map(lambda cell: "" if pd.isna(cell) else str(cell))
-    lines = texts.loc[:, (texts != "").any()].to_numpy().tolist()
-    # Titles above the header fill one cell.
-    start = next((at for at, line in enumerate(lines) if sum(map(bool, line)) > 1), 0)
-    if not lines or len(lines[start]) < len(_WORDS) - 1:
+    # Titles above the header fill fewer cells.
+    wide = (texts != "").sum(axis=1) >= len(_WORDS) - 1
+    if not wide.any():
         raise ValueError(f"it has too few columns. {_EXPECTED}")
-    header, body = lines[start], lines[start + 1 :]
+    texts = texts[wide.cummax()]
+    header, *body = texts.loc[:, (texts != "").any()].to_numpy().tolist()
     if _is_number(header[2]):
         raise ValueError(f"its first row holds an experiment, where the header should be. {_EXPECTED}")
     if not body:

@@ -33,7 +33,8 @@ def plot_row(result: RowResult) -> Figure:
     lines = math.ceil(len(others) / _HISTOGRAMS_PER_LINE)
     heights = [_height(len(table)), 0.9 + 0.2 * len(table), *([0.4 + 1.6 * lines] if others else [])]
     figure = plt.figure(figsize=(10.4, sum(heights)), layout="constrained")
-    top, middle, *bottom = figure.subfigures(len(heights), height_ratios=heights)
+    grid = figure.add_gridspec(len(heights), height_ratios=heights)
+    top, middle, *bottom = (figure.add_subfigure(grid[at]) for at in range(len(heights)))
     costs, differences, chances = top.subplots(1, 3, sharey=True)
     _draw_costs(costs, result)
     _draw_differences(differences, result, table)

@@ -99,7 +99,7 @@ def _compare(
         name: policy_for(PolicyCell(cell.name, tuned[cell]) if cell in tuned else cell, row)
         for name, cell in cells.items()
     }
-    checkpoint = folder and folder.checkpoint(number)
+    checkpoint = folder.checkpoint(number) if folder else None
     try:
         swept = sweep(
             problem,

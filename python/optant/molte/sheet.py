@@ -43,9 +43,9 @@ def read_sheet(
         columns, lines = layout.split_sheet(table)
     except ValueError as error:
         raise ValueError(f"{path} is no MOLTE sheet: {error}") from None
-    faults, rows = Faults(), []
+    faults, rows, prior_file = Faults(), [], None if prior is None else os.fspath(prior)
     for number, line in enumerate(lines, 1):
-        rows.append(_row(number, columns, line, table.attrs["decimal"], prior and os.fspath(prior), faults))
+        rows.append(_row(number, columns, line, table.attrs["decimal"], prior_file, faults))
         check_row(number, rows[-1], faults)
     faults.raise_any(os.fspath(path))
     return rows
@@ -72,7 +72,7 @@ def _row(number: int, columns: list[str], line: list[str], marks: str, prior_fil
             raise ValueError(f"it says {count:,}, but the row names {filled:,}")
         return count
 
-    problem, arguments = read(layout.PROBLEM, _problem, (STAND_IN.problem, ()))
+    problem, arguments = read(layout.PROBLEM, _problem, (STAND_IN.problem, STAND_IN.arguments))
     return Row(
         problem=problem,
         arguments=arguments,

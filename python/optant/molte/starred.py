@@ -75,7 +75,7 @@ def tune_starred(
     values: list[dict[PolicyCell, float]] = [{} for _ in rows]
     waiting = []
     for star in stars:
-        path = folder and folder.tuning(star.number, star.row.policies.index(star.cell) + 1)
+        path = folder.tuning(star.number, star.row.policies.index(star.cell) + 1) if folder else None
         if not (folder and path and path.exists()):
             waiting.append((star, path))
             continue
