@@ -160,3 +160,11 @@ def test_the_manual_lists_every_name():
     text = (Path(__file__).parents[2] / "docs" / "molte-names.md").read_text(encoding="utf-8")
     listed = set(re.findall(r"`([\w-]+)[`(]", text))
     assert listed >= {*catalog.problem_names(), *catalog.prior_names(), *catalog.policy_names()}
+
+
+def test_a_users_class_is_read_afresh_for_each_problem():
+    means = [0, 1]
+    catalog.register_problem("Own", lambda generator: (means, 0))
+    assert run(Row(problem="Own", budget=1), "UCB").mean == 1
+    means[1] = 5
+    assert run(Row(problem="Own", budget=1), "UCB").mean == 5

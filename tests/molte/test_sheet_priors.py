@@ -6,7 +6,7 @@ import pytest
 from scipy import io, stats
 
 from optant.molte.catalog import problem_for
-from optant.molte.fitting import Fit, covariances, fit_process, latin_design
+from optant.molte.fitting import covariances, fit_process, latin_design
 from optant.molte.prior_files import read_prior
 from optant.molte.rows import Row
 
@@ -45,8 +45,8 @@ def test_the_fit_is_as_likely_as_the_best_of_a_fine_grid(shape, count, decay):
 
 
 def test_each_decay_stays_with_its_own_axis():
-    fit = Fit(np.zeros(1), np.array([3.0]), np.array([[0.5, 0.01]]))
-    assert covariances((3, 4), fit)[0] == pytest.approx(3 * kernel((3, 4), np.arange(12), [0.5, 0.01]))
+    (covariance,) = covariances((3, 4), np.array([3.0]), np.array([[0.5, 0.01]]))
+    assert covariance == pytest.approx(3 * kernel((3, 4), np.arange(12), [0.5, 0.01]))
     points = latin_design(np.random.default_rng(0), (13, 13), 12)[None]
     along_x, along_y = fit_process((13, 13), points, np.sin(points // 13 / 2)).decay[0]
     assert along_x > 20 * along_y

@@ -11,6 +11,7 @@ import numpy as np
 
 from optant.bandits.means import Range, numbers
 from optant.beliefs.conjugate import LARGEST
+from optant.molte.fitting import covariances
 from optant.molte.prior_files import MAX_ALTERNATIVES, StoredPrior
 from optant.molte.surfaces import Surface
 from optant.support.blas import one_blas_thread
@@ -148,8 +149,7 @@ class Process(NormalTruth):
 
     @property
     def covariance(self) -> Floats:
-        places = np.arange(self.alternatives)
-        return np.asarray(self.variance * np.exp(-self.decay * (places[:, None] - places) ** 2))
+        return np.asarray(covariances(self.shape, np.array([self.variance]), np.array([[self.decay]]))[0])
 
     def draw(self, generator: np.random.Generator, count: int) -> Draw:
         sd = math.sqrt(self.variance)
@@ -218,7 +218,8 @@ class EqualPrior(ProblemClass):
         return Draw(generator.uniform(0, 60, (count, 100)), 100.0, 30.0)
 
 
-@dataclass(frozen=True)
+# Not equal to its copies, which must not share remembered trials: the function may read data that has since changed.
+@dataclass(frozen=True, eq=False)
 class OwnClass(ProblemClass):
     """A user's `sampler(generator, *arguments)`, which returns the means on their grid and the noise's size."""
 

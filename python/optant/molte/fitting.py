@@ -81,10 +81,10 @@ def fit_process(shape: tuple[int, ...], points: Integers, values: Floats) -> Fit
     return Fit(centre + scale * mean[:, 0], scale**2 * variance[:, 0], np.exp(logs))
 
 
-def covariances(shape: tuple[int, ...], fit: Fit) -> Floats:
+def covariances(shape: tuple[int, ...], variance: Floats, decays: Floats) -> Floats:
     """Each trial's covariance over the whole grid, as (trials, alternatives, alternatives)."""
-    result = fit.variance[:, None, None]
-    for length, decay in zip(shape, fit.decay.T, strict=True):
+    result = variance[:, None, None]
+    for length, decay in zip(shape, decays.T, strict=True):
         places, size = np.arange(length), result.shape[1] * length
         exponents = decay[:, None, None] * (places[:, None] - places) ** 2
         # Far smaller correlations change nothing, and their products would be slow subnormal numbers.

@@ -31,6 +31,9 @@ class Prior(ABC):
     def design(self, kind: ProblemClass) -> Design:
         return Design()
 
+    def numbers_per_repeat(self, kind: ProblemClass) -> int:
+        return kind.size
+
     @abstractmethod
     def beliefs(self, kind: ProblemClass, trials: Trials, seed: int, first: int) -> Beliefs:
         """The priors of `trials`, which are the repeats from `first` on."""
@@ -77,14 +80,17 @@ class FittedPrior(Prior):
         shape = kind.shape if self.correlated else (kind.size,)
         return Design(shape, min(4 * len(shape) + 4, kind.size))
 
+    def numbers_per_repeat(self, kind: ProblemClass) -> int:
+        return kind.size**2 if self.correlated else kind.size
+
     def beliefs(self, kind: ProblemClass, trials: Trials, seed: int, first: int) -> Beliefs:
         zeros, values = np.zeros_like(trials.means), trials.values
         if not self.correlated:
             variance = _unless_flat(values.var(axis=1, ddof=1), trials)
             return Beliefs(zeros + values.mean(axis=1)[:, None], zeros + variance[:, None])
         fit = from_batches(functools.partial(_batch_of_fits, kind, self.design(kind), seed), first, len(values))
-        fit = fit._replace(variance=_unless_flat(fit.variance, trials))
-        return Beliefs(zeros + fit.mean[:, None], covariances(kind.shape, fit))
+        variance = _unless_flat(fit.variance, trials)
+        return Beliefs(zeros + fit.mean[:, None], covariances(kind.shape, variance, fit.decay))
 
 
 def _unless_flat(variance: Floats, trials: Trials) -> Floats:

@@ -96,8 +96,8 @@ class SheetRunner(BanditRunner):
         super().__init__(problem, self._briefed(settings.seed, 0, 1), settings)
         self.result_bytes += 16
         alone = isinstance(policy, SheetPolicy) and policy.recipe.alone
-        fitting = 1 if alone else min(_COVARIANCES_PER_BLOCK // problem.n_arms**2, _MOST_PER_BLOCK)
-        self.block_size = min(self.block_size, fitting)
+        fitting = _COVARIANCES_PER_BLOCK // problem.prior.numbers_per_repeat(problem.kind)
+        self.block_size = 1 if alone else min(self.block_size, fitting, _MOST_PER_BLOCK)
         self.least_block = min(self.least_block, self.block_size, 64)
 
     def run(self, first: int, count: int, threads: int, progress: Report) -> Block:

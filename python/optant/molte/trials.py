@@ -16,7 +16,7 @@ Parts = TypeVar("Parts", bound=tuple[Any, ...])
 
 # Tuning meets the same repeats with every candidate, so they are made a batch at a time and remembered.
 BATCH = 32
-BATCHES_KEPT = 256
+BATCHES_KEPT = 128
 
 
 class Design(NamedTuple):
