@@ -45,7 +45,7 @@ class Ensemble:
             rows as a DataFrame, so a pipeline can encode text.
         members: How many copies to fit.
         noise_sd: A reward's standard deviation around its mean. By default it is estimated, mostly from repeats.
-        prior_sd: How far the alternatives' means may lie apart. By default the spread of the rewards so far.
+        prior_sd: How far the alternatives' means may lie apart. By default the range of the rewards so far.
         seed: Fixes the resamples and the errors. A policy mixes in the seed of its own replication.
     """
 
@@ -81,12 +81,12 @@ class Ensemble:
     @property
     def mean(self) -> Floats:
         """The members' average prediction for each alternative, of shape (M,). It is 0 before any reward."""
-        return np.mean(self._current().draws, axis=0)
+        return np.asarray(self._current().draws.mean(axis=0))
 
     @property
     def variance(self) -> Floats:
         """The variance of each alternative's mean among the draws, of shape (M,)."""
-        return np.var(self._current().draws, axis=0)
+        return np.asarray(self._current().draws.var(axis=0))
 
     @property
     def noise_sd(self) -> float:
@@ -131,7 +131,7 @@ class Ensemble:
         predictions, missed = self._bagged(arms, rewards, rng)
 
         measured, groups, repeats = np.unique(arms, return_inverse=True, return_counts=True)
-        spread = self._prior_sd or self._spread(rewards)
+        spread = self._prior_sd or max(self._spread(rewards), SMALLEST)
         missed = spread**2 if missed is None else missed
         scatter = np.square(rewards - (np.bincount(groups, rewards) / repeats)[groups]).sum()
         # Without repeats, noise cannot be told from misfit: half of the error is put down to each.
@@ -145,10 +145,9 @@ class Ensemble:
         return Fit(np.vstack([centres + math.sqrt(misfit) * errors, centres - math.sqrt(misfit) * errors]), noise_sd)
 
     def _spread(self, rewards: Floats) -> float:
-        """Until rewards differ, their size or the noise's is all that gives a unit."""
-        if len(rewards) > 1 and np.ptp(rewards) > 0:
-            return max(float(rewards.std(ddof=1)), self._noise_sd or SMALLEST)
-        return max(float(np.abs(rewards).max(initial=0)), self._noise_sd or 0) or 1.0
+        """A few rewards understate it, and too little ends the search early. Until they differ, their size must do."""
+        seen = np.ptp(rewards) or abs(rewards[0]) if len(rewards) else 0
+        return max(float(seen), 2 * (self._noise_sd or 0)) or 1.0
 
     def _bagged(self, arms: Array, rewards: Floats, rng: np.random.Generator) -> tuple[Floats, float | None]:
         """The members' predictions, and their average's mean squared error on the rewards that they left out."""
@@ -204,7 +203,7 @@ def _read_features(features: Any) -> tuple[Any, Floats]:
     whole_number("the number of alternatives", len(numbers), 1, MAX_ALTERNATIVES)
     within("features", numbers, -LARGEST, LARGEST)
     ranges = np.ptp(numbers, axis=0)
-    reach = 0.2 * math.sqrt(max(np.count_nonzero(ranges), 1))
+    reach = 0.2 * math.sqrt(int(np.count_nonzero(ranges)) or 1)
     return own, (numbers - numbers.min(axis=0)) / np.where(ranges > 0, ranges, 1) / reach
 
 
