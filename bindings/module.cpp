@@ -1,6 +1,7 @@
 #include "bindings.hpp"
 
 namespace optant::bindings {
+void register_gittins(py::module_ module);
 void register_knowledge(py::module_ module);
 void register_linear_policies(py::module_ module);
 void register_models(py::module_ module);
@@ -19,6 +20,7 @@ PYBIND11_MODULE(_core, module) {
   register_knowledge(module.def_submodule("bandits").def_submodule("knowledge"));
   register_told_noise(module.def_submodule("bandits").def_submodule("told_noise"));
   register_models(module.def_submodule("bandits").def_submodule("models"));
+  register_gittins(module.def_submodule("gittins"));
   register_trees(module.def_submodule("trees"));
   register_boosting(module.def_submodule("boosting"));
 }
