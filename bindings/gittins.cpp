@@ -38,9 +38,10 @@ void register_gittins(py::module_ module) {
   module.def("policy", [](const Array<double>& priors, std::shared_ptr<GittinsTable> table) {
     return bandits::gittins(view(priors), std::move(table));
   });
-  module.def("two_armed_plan", [](const Array<double>& priors, const Array<std::int8_t>& leanings, std::size_t horizon) {
-    return bandits::two_armed_plan(view(priors), view(leanings), horizon);
-  });
+  module.def("two_armed_plan",
+             [](const Array<double>& priors, const Array<std::int8_t>& leanings, std::size_t horizon) {
+               return bandits::two_armed_plan(view(priors), view(leanings), horizon);
+             });
 }
 
 }  // namespace optant::bindings

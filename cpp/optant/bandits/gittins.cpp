@@ -17,7 +17,11 @@ class GittinsPolicy : public Weighing<V> {
   using U = simd::WordsLike<V>;
 
   GittinsPolicy(const Settings& settings, const Shape& shape)
-      : Weighing<V>(settings->priors, shape.arms), settings_(settings), floors_(shape.arms), ceilings_(shape.arms), weights_(shape.arms) {}
+      : Weighing<V>(settings->priors, shape.arms),
+        settings_(settings),
+        floors_(shape.arms),
+        ceilings_(shape.arms),
+        weights_(shape.arms) {}
 
   OPTANT_INLINE void start(random::Key key, const U& replication) {
     Weighing<V>::start(key, replication);
@@ -83,7 +87,7 @@ class GittinsPolicy : public Weighing<V> {
     for (std::size_t arm = 0; arm < arms(); ++arm) bound(U{} + arm);
   }
 
-  OPTANT_INLINE V prior_part(const U& arm, double WeighedPrior::*part) const {
+  OPTANT_INLINE V prior_part(const U& arm, double WeighedPrior::* part) const {
     if (priors_->all.size() == 1) return simd::splat<V>(priors_->all[0].*part);
     return simd::from_lanes<V>([&](int lane) OPTANT_KERNEL { return priors_->all[simd::lane_of(arm, lane)].*part; });
   }

@@ -33,7 +33,8 @@ class PlannedPolicy : public Weighing<V> {
 
   OPTANT_INLINE U choose(const Turn<V>& turn) {
     const V second = leaning(), luck = this->generator_.uniform();
-    return backlog_.add(this->best_on_offer(turn, luck, [&](std::size_t arm) OPTANT_KERNEL { return arm ? second : V{}; }));
+    return backlog_.add(
+        this->best_on_offer(turn, luck, [&](std::size_t arm) OPTANT_KERNEL { return arm ? second : V{}; }));
   }
 
   OPTANT_INLINE void observe(const Outcome<V>& outcome) {
@@ -77,7 +78,8 @@ class PlannedPolicy : public Weighing<V> {
     }
     return simd::from_lanes<V>([&](int lane) OPTANT_KERNEL {
       const auto of = [&](const V& lanes) OPTANT_KERNEL { return simd::lane_of(lanes, lane); };
-      return plan_->leaning(of(pulls[0]) + of(pulls[1]), of(pulls[0]), of(wins[0]), of(wins[1]), of(means[1]) - of(means[0]));
+      return plan_->leaning(of(pulls[0]) + of(pulls[1]), of(pulls[0]), of(wins[0]), of(wins[1]),
+                            of(means[1]) - of(means[0]));
     });
   }
 

@@ -26,7 +26,8 @@ class Weighing : public Averaging<V> {
 
  protected:
   // The priors belong to settings that the policy keeps alive.
-  Weighing(const Priors<WeighedPrior>& priors, std::size_t arms) : Averaging<V>(arms), priors_(&priors), backlog_(arms) {
+  Weighing(const Priors<WeighedPrior>& priors, std::size_t arms)
+      : Averaging<V>(arms), priors_(&priors), backlog_(arms) {
     priors.check(arms);
   }
 

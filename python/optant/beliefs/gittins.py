@@ -15,7 +15,7 @@ from optant.support.checks import real_number
 from optant.support.threads import thread_count
 from optant.support.types import Floats
 
-# The work grows as (1 - discount)^-1.5. At these limits the first index takes about a second at most.
+# The work for one index grows as (1 - discount)^-1.5, and a policy needs many.
 MAX_BERNOULLI_DISCOUNT = 0.9999
 MAX_DISCOUNT = 0.999
 
