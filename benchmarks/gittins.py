@@ -45,10 +45,10 @@ def play_from_table(table, means, horizon, replications):
     for _ in range(replications):
         wins, losses = np.zeros(len(means), np.int64), np.zeros(len(means), np.int64)
         indices = np.full(len(means), table[0, 0])
-        order = np.random.permutation(means)
+        order = np.random.permutation(means)  # noqa: NPY002, as Numba's own generator is its fastest
         for _ in range(horizon):
             arm = indices.argmax()
-            won = np.random.random() < order[arm]
+            won = np.random.random() < order[arm]  # noqa: NPY002
             wins[arm] += won
             losses[arm] += not won
             indices[arm] = table[wins[arm], losses[arm]]

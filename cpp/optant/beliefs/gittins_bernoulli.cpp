@@ -8,7 +8,7 @@
 namespace optant::beliefs {
 namespace {
 
-// What is played from `horizon` pulls on is never left, which loses far less than that step's weight.
+// At the horizon the arm is left or kept for good, which loses far less than that step's weight.
 constexpr double last_weight = 1e-4;
 constexpr double band_error = 2e-8;
 constexpr double last_step = 3e-8;
@@ -55,7 +55,8 @@ class Lattice {
       }
       const auto staying = [&](int at) OPTANT_KERNEL { return ((alpha + at) * share - sure) * forever; };
       if (low < high) {
-        high -= gains[high - 1] - staying(high - 1) < negligible;
+        const double stay = staying(high - 1);
+        high -= (stay >= 0) & (gains[high - 1] - stay < negligible);
         low += (low < high) & (gains[low] == 0);
       }
       gains[high] = staying(high);
