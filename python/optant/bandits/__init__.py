@@ -7,12 +7,14 @@ from optant.support.lazy import lazy_names
 if TYPE_CHECKING:
     from optant.bandits.agent import Agent as Agent
     from optant.bandits.agent import Chosen as Chosen
+    from optant.bandits.bayes_optimal import BayesOptimal as BayesOptimal
     from optant.bandits.contextual import Linear as Linear
     from optant.bandits.diversity import context_diversity as context_diversity
     from optant.bandits.drift import Drift as Drift
     from optant.bandits.drift import Switching as Switching
     from optant.bandits.forgetting import DiscountedUCB as DiscountedUCB
     from optant.bandits.forgetting import SlidingWindowUCB as SlidingWindowUCB
+    from optant.bandits.gittins import Gittins as Gittins
     from optant.bandits.indices import KLUCB as KLUCB
     from optant.bandits.indices import UCB as UCB
     from optant.bandits.indices import UCB1 as UCB1
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Agent": "agent",
+    "BayesOptimal": "bayes_optimal",
     "BayesUCB": "intervals",
     "Bernoulli": "problems",
     "Boltzmann": "randomized",
@@ -62,6 +65,7 @@ _MODULES = {
     "ExploreThenCommit": "phased",
     "Exponential": "problems",
     "Gaussian": "problems",
+    "Gittins": "gittins",
     "Greedy": "indices",
     "HeavyTailed": "problems",
     "IntervalEstimation": "intervals",

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from optant.beliefs.conjugate import Normal as Normal
     from optant.beliefs.conjugate import NormalGamma as NormalGamma
     from optant.beliefs.ensemble import Ensemble as Ensemble
+    from optant.beliefs.gittins import gittins_bernoulli as gittins_bernoulli
+    from optant.beliefs.gittins import gittins_normal as gittins_normal
     from optant.beliefs.information import best_repeats as best_repeats
     from optant.beliefs.information import plot_value_of_information as plot_value_of_information
     from optant.beliefs.least_squares import RecursiveLeastSquares as RecursiveLeastSquares
@@ -26,6 +28,8 @@ _MODULES = {
     "RecursiveLeastSquares": "least_squares",
     "Sampled": "sampled",
     "best_repeats": "information",
+    "gittins_bernoulli": "gittins",
+    "gittins_normal": "gittins",
     "plot_value_of_information": "information",
 }
 __all__ = list(_MODULES)

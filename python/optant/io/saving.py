@@ -23,9 +23,11 @@ _TYPES = {
     name: (f"optant.{module}", name.rpartition(".")[2])
     for module, names in {
         "bandits.agent": "Agent",
+        "bandits.bayes_optimal": "BayesOptimal",
         "bandits.contextual": "bandits.Linear",
         "bandits.drift": "Drift Switching",
         "bandits.forgetting": "DiscountedUCB SlidingWindowUCB",
+        "bandits.gittins": "Gittins",
         "bandits.indices": "EpsilonGreedy Greedy KLUCB UCB UCB1 UCBE UCBV",
         "bandits.intervals": "BayesUCB IntervalEstimation",
         "bandits.knowledge": "ExpectedImprovement KnowledgeGradient Kriging",
@@ -54,6 +56,8 @@ _TYPES = {
         "model.markov": "Markov",
         "model.spaces": "Choice Integer Real",
         "problems.truckload": "Truckload",
+        "problems.diabetes": "Diabetes",
+        "problems.molecule": "Molecule",
         "rl.approximation": "BasisPolicy",
         "rl.bases": "Axis Features LinearBasis RadialBasis",
         "rl.model_policies": "ModelPolicy",

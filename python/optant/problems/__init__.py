@@ -7,10 +7,12 @@ from optant.support.lazy import lazy_names
 if TYPE_CHECKING:
     from optant.problems.cliff import Cliff as Cliff
     from optant.problems.curve import NoisyCurve as NoisyCurve
+    from optant.problems.diabetes import Diabetes as Diabetes
     from optant.problems.discs import TwoDiscs as TwoDiscs
     from optant.problems.inventory import Inventory as Inventory
     from optant.problems.learning import LearningProblem as LearningProblem
     from optant.problems.learning import Sample as Sample
+    from optant.problems.molecule import Molecule as Molecule
     from optant.problems.navigation import Navigation as Navigation
     from optant.problems.nomination import Nomination as Nomination
     from optant.problems.object_on_rule import ObjectOnRule as ObjectOnRule
@@ -23,8 +25,10 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Cliff": "cliff",
+    "Diabetes": "diabetes",
     "Inventory": "inventory",
     "LearningProblem": "learning",
+    "Molecule": "molecule",
     "Navigation": "navigation",
     "NoisyCurve": "curve",
     "Nomination": "nomination",
