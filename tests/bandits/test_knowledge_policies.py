@@ -185,3 +185,11 @@ def test_it_can_be_saved(policy, tmp_path):
 def test_bad_input_is_named(call, words):
     with pytest.raises((TypeError, ValueError), match=words):
         call()
+
+
+@pytest.mark.parametrize("policy", [policy for policy in POLICIES if policy.belief == NORMAL])
+def test_a_correlated_belief_with_no_links_chooses_alike(policy):
+    linked = beliefs.CorrelatedNormal(NORMAL.mean, np.diag(NORMAL.variance), NORMAL.noise_sd)
+    problem = bandits.Gaussian([0.2, 0.5, 0.6, 0.4, 0.7], noise_sd=1, horizon=30)
+    runs = [op.simulate(problem, policy.replace(belief=b), 19, seed=1, record=["arm"]) for b in (NORMAL, linked)]
+    assert np.array_equal(runs[0].paths["arm"], runs[1].paths["arm"])

@@ -214,3 +214,11 @@ def test_the_plot_shows_the_curves_and_their_best_points():
 def test_bad_input_is_named(call, words):
     with pytest.raises((TypeError, ValueError), match=words):
         call()
+
+
+def test_any_other_belief_is_tried_at_every_whole_number():
+    class Whole:
+        knowledge_gradient = Normal([0, 0.5], 4, 20).knowledge_gradient
+
+    assert best_repeats(Whole()).measurements.tolist() == [round(S_CURVES[3][4])] * 2
+    assert plot_value_of_information(Whole()).axes[0].lines[0].get_xdata().tolist() == list(range(33))

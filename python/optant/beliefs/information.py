@@ -1,7 +1,7 @@
 """The value of information: what m measurements of one alternative are worth, V(m).
 
 Where a single measurement is too noisy to change the best alternative, V is an S-curve, and the knowledge gradient
-V(1) says little. The best value per measurement, max V(m) / m, ranks the alternatives better (Frazier and Powell, 2010).
+V(1) says little. The best value per measurement, max V(m) / m, ranks the alternatives better.
 """
 
 import math
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_CORRELATED = 1e12
 _MOST_SAMPLED = 32
+_MOST_PLOTTED = 10**15
 _MOST_CURVES = 7
 
 
@@ -62,7 +63,7 @@ def plot_value_of_information(
     """
     from optant.support.figures import line_styles, new_figure, plain
 
-    most = None if most is None else whole_number("most", most, 1, 10**15)
+    most = None if most is None else whole_number("most", most, 1, _MOST_PLOTTED)
     best = best_repeats(belief, most)
     if best.value.ndim != 1:
         raise ValueError("the plot is of one belief, so it takes none with batch=")
@@ -128,4 +129,4 @@ def _past_the_peaks(belief: Any, best: Repeats, shown: list[int]) -> int:
         return _MOST_SAMPLED
     heights = (best.log_value + np.log(best.measurements))[shown]
     visible = heights >= heights.max() - math.log(100)
-    return max(10, math.ceil(4 * best.measurements[shown][visible].max()))
+    return int(np.clip(np.ceil(4 * best.measurements[shown][visible].max()), 10, _MOST_PLOTTED))
