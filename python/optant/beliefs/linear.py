@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from optant._core.bandits import linear as native
 from optant.beliefs.conjugate import LARGEST, SMALLEST
+from optant.beliefs.correlated import CorrelatedNormal
 from optant.beliefs.rows import MAX_FEATURES, as_floats, check_range, check_same_index
+from optant.support.blas import one_blas_thread
 from optant.support.checks import positive_number, real_number, whole_number
 from optant.support.types import Floats
 
@@ -131,6 +133,30 @@ class Linear:
         normals = np.random.default_rng(rng).standard_normal(size=shape)
         draws = native.means(factors)[:, None] + self._unit * native.colored(factors, normals)
         return self._shaped(draws[:, 0]) if size is None else np.moveaxis(self._shaped(draws), -2, 0)
+
+    def over(self, features: ArrayLike) -> CorrelatedNormal:
+        """The belief about the mean rewards of M alternatives with these features, of shape (M, d).
+
+        It is a copy that learns by position, as this one would from the rows. It holds M x d numbers, not M x M.
+        """
+        if self._batch is not None:
+            raise ValueError(f"Alternatives are compared under one belief, but this one has batch={self._batch}")
+        table = _finite("features", features)
+        if table.ndim != 2 or not table.size:
+            raise ValueError(f"features must have shape (M, d), a row for each alternative, not {table.shape}")
+        factors, _ = self._lined_up(table)
+        root = native.colored(factors, self._unit * np.eye(table.shape[1])[None])[0]
+        with one_blas_thread():
+            return CorrelatedNormal.from_root(table @ native.means(factors)[0], root @ table.T, self._unit)
+
+    def knowledge_gradient(
+        self, features: ArrayLike, log: bool = False, *, measurements: ArrayLike = 1, n_jobs: int | None = -1
+    ) -> Floats:
+        """For each row of `features` (M, d), how much measuring it is expected to raise the highest mean among them.
+
+        It is exact, in O(M² d) time and O(M d) memory. See `CorrelatedNormal.knowledge_gradient`.
+        """
+        return self.over(features).knowledge_gradient(log, measurements=measurements, n_jobs=n_jobs)
 
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={value!r}" for name, value in self._settings().items() if value is not None)
