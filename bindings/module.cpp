@@ -6,6 +6,7 @@ void register_knowledge(py::module_ module);
 void register_linear_policies(py::module_ module);
 void register_models(py::module_ module);
 void register_told_noise(py::module_ module);
+void register_correlated(py::module_ module);
 }  // namespace optant::bindings
 
 PYBIND11_MODULE(_core, module) {
@@ -15,6 +16,7 @@ PYBIND11_MODULE(_core, module) {
   register_tabular(module.def_submodule("tabular"));
   register_rl(module.def_submodule("rl"));
   register_linear(module.def_submodule("linear"));
+  register_correlated(module.def_submodule("correlated"));
   register_bandits(module.def_submodule("bandits"));
   register_linear_policies(module.def_submodule("bandits").def_submodule("linear"));
   register_knowledge(module.def_submodule("bandits").def_submodule("knowledge"));

@@ -1,5 +1,6 @@
 from optant._core import bandits as bandits
 from optant._core import boosting as boosting
+from optant._core import correlated as correlated
 from optant._core import dp as dp
 from optant._core import linear as linear
 from optant._core import rl as rl

@@ -39,6 +39,7 @@ _TYPES = {
         "bandits.recorded": "Resampled RewardTable",
         "bandits.thompson": "Thompson TopTwoThompson",
         "beliefs.conjugate": "Beta Gamma Normal NormalGamma",
+        "beliefs.correlated": "CorrelatedNormal",
         "beliefs.least_squares": "RecursiveLeastSquares",
         "beliefs.linear": "beliefs.Linear",
         "beliefs.sampled": "Sampled",
