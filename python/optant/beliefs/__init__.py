@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from optant.beliefs.conjugate import Gamma as Gamma
     from optant.beliefs.conjugate import Normal as Normal
     from optant.beliefs.conjugate import NormalGamma as NormalGamma
+    from optant.beliefs.correlated import CorrelatedNormal as CorrelatedNormal
     from optant.beliefs.ensemble import Ensemble as Ensemble
     from optant.beliefs.gittins import gittins_bernoulli as gittins_bernoulli
     from optant.beliefs.gittins import gittins_normal as gittins_normal
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Beta": "conjugate",
+    "CorrelatedNormal": "correlated",
     "Ensemble": "ensemble",
     "Gamma": "conjugate",
     "Linear": "linear",
