@@ -133,7 +133,7 @@ def test_a_sampled_agent_is_saved_and_an_ensemble_is_refused(tmp_path):
     agent.update(agent.choose(), 1)
     op.save(agent, tmp_path / "agent")
     assert op.load(tmp_path / "agent").choose_many(20) == agent.choose_many(20)
-    with pytest.raises(TypeError, match="Ensemble.*pickle"):
+    with pytest.raises(TypeError, match=r"Ensemble.*pickle"):
         op.save(bandits.Agent(bandits.Thompson(Ensemble(DecisionTreeRegressor(), X)), 15), tmp_path / "trees")
 
 
@@ -187,7 +187,7 @@ def test_truckload_lanes_share_what_is_learned(tmp_path):
 def test_an_interval_is_tuned_on_truckload():
     market = Truckload(horizon=24)
     policy = bandits.IntervalEstimation(market.belief(100), z=8)
-    tuning = op.tune(market, policy, {"z": op.Real(0, 8)}, replications=30, seed=0, budget=8, n_jobs=1)
+    tuning = op.tune(market, policy, {"z": op.Real(0, 8)}, seed=0, budget=600, n_jobs=1)
     assert tuning.policy.z < 3
 
 

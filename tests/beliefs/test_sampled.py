@@ -40,7 +40,7 @@ def test_the_reference_logistic_example():
 @pytest.mark.parametrize("seed", range(12))
 def test_yes_or_no_gradients_match_the_definition(seed):
     rng = np.random.default_rng(seed)
-    models, arms, count = rng.integers(1, 14), rng.integers(1, 12), [1, 1, 5][seed % 3]
+    models, arms, count = rng.integers(1, 14), rng.integers(1, 12 if seed % 6 else 40), [1, 1, 5][seed % 3]
     chances = np.clip(rng.uniform(-0.1, 1.1, (models, arms)), 0, 1)
     payoffs, weights = rng.uniform(1, 1.3, arms) * (-1) ** seed, rng.random(models)
     found = Sampled(chances, payoff=payoffs, weights=weights).knowledge_gradient(log=True, measurements=count)
@@ -82,7 +82,7 @@ def test_two_opposite_models_have_a_closed_form(noise_sd, offset):
 
 
 def test_every_simd_level_gives_the_same_bits(at_each_simd_level):
-    table = np.random.default_rng(0).random((21, 13))
+    table = np.random.default_rng(0).random((21, 43))
     pair = Sampled(table), Sampled(table, noise_sd=0.3)
     assert len(set(at_each_simd_level(lambda: np.array([one.knowledge_gradient() for one in pair]).tobytes()))) == 1
 

@@ -51,10 +51,11 @@ Models Models::yes_or_no(std::span<const double> chances, std::span<const double
   Models models;
   models.arms = payoffs.size();
   models.count = chances.size() / models.arms;
-  for (auto* table : {&models.values, &models.log_yes, &models.log_no}) table->resize(chances.size());
+  for (auto* table : {&models.values, &models.yes, &models.log_yes, &models.log_no}) table->resize(chances.size());
   for (std::size_t model = 0, at = 0; model < models.count; ++model) {
     for (std::size_t arm = 0; arm < models.arms; ++arm, ++at) {
       models.values[at] = chances[at] * payoffs[arm];
+      models.yes[arm * models.count + model] = chances[at];
       models.log_yes[arm * models.count + model] = std::log(chances[at]);
       models.log_no[arm * models.count + model] = std::log1p(-chances[at]);
     }
@@ -77,7 +78,7 @@ void Models::expect(std::span<double> log_weights, std::span<const double> count
     const bool normal = !noise_sd.empty();
     double expected = 0;
     for (std::size_t model = 0; model < count; ++model) {
-      expected += weights[model] * (normal ? value(model, arm) : std::exp(log_yes[arm * count + model]));
+      expected += weights[model] * (normal ? value(model, arm) : yes[arm * count + model]);
     }
     if (normal) {
       reweigh_normal(*this, log_weights, arm, expected, counts[arm]);

@@ -10,9 +10,9 @@ namespace optant::beliefs {
 
 struct Models {
   std::size_t count = 0, arms = 0;
-  std::vector<double> values;           // (count, arms): the mean rewards
-  std::vector<double> noise_sd;         // (arms); empty if outcomes are yes or no
-  std::vector<double> log_yes, log_no;  // (arms, count); empty under normal noise
+  std::vector<double> values;                // (count, arms): the mean rewards
+  std::vector<double> noise_sd;              // (arms); empty if outcomes are yes or no
+  std::vector<double> yes, log_yes, log_no;  // (arms, count); empty under normal noise
 
   static Models normal(std::span<const double> values, std::span<const double> noise_sd);
   static Models yes_or_no(std::span<const double> chances, std::span<const double> payoffs);

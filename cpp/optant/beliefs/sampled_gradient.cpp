@@ -7,6 +7,7 @@
 #include <limits>
 #include <numbers>
 #include <numeric>
+#include <optional>
 
 #include "optant/beliefs/sampled.hpp"
 #include "optant/support/exponential.hpp"
@@ -54,6 +55,7 @@ class Gains {
     for (std::size_t model = 0; model < models.count; ++model) {
       if (log_weights[model] <= negligible) continue;
       live_.push_back(model);
+      weights_.push_back(weights[model]);
       log_weights_.push_back(log_weights[model] - log_total);
     }
     tabulate(best_of(choices, models.mean(weights)), choices);
@@ -66,6 +68,68 @@ class Gains {
     if (rivals_ == 0) return log_zero;
     return std::log(unit_) +
            (models_.noise_sd.empty() ? of_answers(arm, measurements) : under_noise(arm, measurements));
+  }
+
+  // The gradients of one yes or no at each arm, as one product of matrices in plain numbers. It gives nothing for an
+  // arm whose result rounding could have changed by 1e-9 or so.
+  std::vector<std::optional<double>> quick_log_gradients(std::span<const std::size_t> arms,
+                                                         const std::function<void()>& pause) const {
+    const std::size_t count = models_.count;
+    std::vector<double> after_yes(arms.size(), log_zero), after_no = after_yes, panel(count * widest * 2);
+    double size = 0;
+    for (std::size_t first = 0; first < rivals_;) {
+      if (pause) pause();
+      simd::dispatch([&]<int W>() OPTANT_KERNEL {
+        using V = simd::Doubles<W>;
+        // Two vectors of rivals meet four arms at a time, which fills the registers.
+        const std::size_t second = first + W < rivals_ ? first + W : first;
+        V totals[2]{}, sizes{};
+        for (std::size_t half = 0; half < 2; ++half) {
+          V own{};
+          for (std::size_t at = 0; at < live_.size(); ++at) {
+            const V term = weights_[at] * simd::load<V>(&leads_[at * sums_.size() + (half ? second : first)]);
+            simd::store(&panel[(2 * live_[at] + half) * W], term);
+            totals[half] += term;
+            own += simd::max(term, -term);
+          }
+          sizes = simd::max(sizes, own);
+        }
+        for (int lane = 0; lane < W; ++lane) size = std::max(size, simd::lane_of(sizes, lane));
+        for (std::size_t begin = 0; begin < arms.size(); begin += 4) {
+          const double* chances[4];
+          for (std::size_t at = 0; at < 4; ++at)
+            chances[at] = &models_.yes[arms[std::min(begin + at, arms.size() - 1)] * count];
+          V sums[4][2]{};
+          for (std::size_t model = 0; model < count; ++model) {
+            const V left = simd::load<V>(&panel[2 * model * W]), right = simd::load<V>(&panel[(2 * model + 1) * W]);
+#pragma GCC unroll 4
+            for (std::size_t at = 0; at < 4; ++at) {
+              sums[at][0] += chances[at][model] * left;
+              sums[at][1] += chances[at][model] * right;
+            }
+          }
+          double yes[4][2 * W], no[4][2 * W];
+#pragma GCC unroll 8
+          for (std::size_t at = 0; at < 8; ++at) {
+            simd::store(&yes[at / 2][at % 2 * W], sums[at / 2][at % 2]);
+            simd::store(&no[at / 2][at % 2 * W], totals[at % 2] - sums[at / 2][at % 2]);
+          }
+          const std::size_t used = std::min<std::size_t>(2 * W, rivals_ - first);
+          for (std::size_t at = 0; at < 4 && begin + at < arms.size(); ++at) {
+            after_yes[begin + at] = std::max(after_yes[begin + at], std::ranges::max(std::span(yes[at], used)));
+            after_no[begin + at] = std::max(after_no[begin + at], std::ranges::max(std::span(no[at], used)));
+          }
+        }
+        first += 2 * W;
+      });
+    }
+    std::vector<std::optional<double>> logs(arms.size());
+    const double doubt = std::max(1e-6 * size, least_sum);
+    for (std::size_t at = 0; at < arms.size(); ++at) {
+      const double gain = std::max(after_yes[at], 0.0) + std::max(after_no[at], 0.0);
+      if (std::abs(std::max(after_yes[at], after_no[at])) > doubt) logs[at] = std::log(unit_) + std::log(gain);
+    }
+    return logs;
   }
 
  private:
@@ -95,10 +159,20 @@ class Gains {
       for (std::size_t rival = 0; rival < rivals_; ++rival) {
         const double lead = models_.value(live_[at], rivals[rival]) - models_.value(live_[at], best);
         leads_[at * sums_.size() + rival] = lead;
-        unit_ = std::max(unit_, std::abs(lead));
       }
     }
-    for (double& lead : leads_) lead /= unit_;
+    simd::dispatch([&]<int W>() OPTANT_KERNEL {
+      using V = simd::Doubles<W>;
+      V most{};
+      for (std::size_t at = 0; at < leads_.size(); at += W) {
+        const V lead = simd::load<V>(&leads_[at]);
+        most = simd::max(most, simd::max(lead, -lead));
+      }
+      for (int lane = 0; lane < W; ++lane) unit_ = std::max(unit_, simd::lane_of(most, lane));
+      const double scale = 1 / unit_;
+      for (std::size_t at = 0; at < leads_.size(); at += W)
+        simd::store(&leads_[at], scale * simd::load<V>(&leads_[at]));
+    });
   }
 
   double lead(std::size_t member, std::size_t rival) const { return leads_[member * sums_.size() + rival]; }
@@ -228,11 +302,11 @@ class Gains {
   }
 
   const Models& models_;
-  std::vector<std::size_t> live_;    // the models that count; a member is a position among them
-  std::vector<double> log_weights_;  // by member
-  std::vector<double> leads_;        // (members, padded rivals): d, in units of its largest size
+  std::vector<std::size_t> live_;              // the models that count; a member is a position among them
+  std::vector<double> weights_, log_weights_;  // by member
+  std::vector<double> leads_;                  // (members, padded rivals): d, in units of its largest size
   std::size_t rivals_ = 0;
-  double unit_ = 0;
+  double unit_ = 1e-300;
   std::vector<std::size_t> members_;
   std::span<const std::size_t> group_;
   std::vector<double> centres_, log_terms_, terms_, sums_;
@@ -244,10 +318,12 @@ std::vector<double> log_knowledge_gradient(const Models& models, std::span<const
                                            std::span<const std::size_t> choices, double measurements,
                                            const std::function<void()>& between_arms) {
   Gains gains(models, log_weights, choices);
+  std::vector<std::optional<double>> known(choices.size());
+  if (models.noise_sd.empty() && measurements == 1) known = gains.quick_log_gradients(choices, between_arms);
   std::vector<double> logs;
-  for (const std::size_t arm : choices) {
-    if (between_arms) between_arms();
-    logs.push_back(gains.log_gradient(arm, measurements));
+  for (std::size_t at = 0; at < choices.size(); ++at) {
+    if (between_arms && !known[at]) between_arms();
+    logs.push_back(known[at] ? *known[at] : gains.log_gradient(choices[at], measurements));
   }
   return logs;
 }
