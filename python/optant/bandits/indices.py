@@ -2,20 +2,26 @@
 
 All try each arm once first. The step t = 1, 2, ... also counts outcomes that the policy did not choose, and an arm's
 pulls count its pending choices. An arm that still awaits its first reward is given the best mean of the others.
+With a joint `belief`, the prior stands in for first trials, means are the posterior's, and each arm counts one more pull.
 """
 
 import copy
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from optant import beliefs
 from optant._core.bandits import Rule
 from optant._core.bandits import index as native
 from optant.bandits.base import Arena, BanditPolicy, Rewards
+from optant.bandits.joint import Joint, is_joint, joint_rule, rewards_of
 from optant.bandits.linear_policies import linear_greedy
 from optant.beliefs.conjugate import LARGEST, SMALLEST
 from optant.beliefs.linear import Linear
 from optant.support.checks import on_offer, positive_number, real_number
+
+if TYPE_CHECKING:
+    from optant.beliefs import CorrelatedNormal
 
 LARGEST_CONSTANT = 1e12
 
@@ -27,15 +33,22 @@ class Greedy(BanditPolicy):
     """Try each arm once, then always pull the arm with the highest mean reward so far.
 
     Where there are contexts, the means are the predictions of `belief`, by default `beliefs.Linear()`.
+    Under a joint belief, such as `beliefs.CorrelatedNormal`, they are its posterior means from the first step on.
     """
 
-    belief: Linear | None = None
+    belief: "Linear | Joint | None" = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "belief", _own_linear(self.belief))
+        joint = self.belief is not None and is_joint(self.belief)
+        object.__setattr__(self, "belief", copy.copy(self.belief) if joint else _own_linear(self.belief))
 
     def _rule(self, arena: Arena) -> Rule:
+        if self.belief is not None and not isinstance(self.belief, Linear):
+            return joint_rule(self.belief, "greedy", arena)
         return linear_greedy(self.belief, 0.0, arena) if arena.features or self.belief else native.greedy()
+
+    def _rewards(self) -> Rewards:
+        return rewards_of(self.belief)
 
 
 @dataclass(frozen=True)
@@ -79,6 +92,21 @@ class Scaled(BanditPolicy):
 
 
 @dataclass(frozen=True)
+class _ScaledOrJoint(Scaled):
+    """With a `belief` it takes any rewards, and the default scale is twice each arm's `noise_sd`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (belief := vars(self)["belief"]) is not None and not isinstance(belief, beliefs.CorrelatedNormal):
+            advice = "For another belief, use BayesUCB(belief) or IntervalEstimation(belief)."
+            raise TypeError(f"belief must be beliefs.CorrelatedNormal(...) or None, not {belief!r}. {advice}")
+        object.__setattr__(self, "belief", copy.copy(belief))
+
+    def _rewards(self) -> Rewards:
+        return super()._rewards() if vars(self)["belief"] is None else Rewards()
+
+
+@dataclass(frozen=True)
 class UCB1(Scaled):
     """Try each arm once. Then, at step t = 1, 2, ..., pull the arm with the highest mean + scale sqrt(2 ln t / pulls).
 
@@ -94,33 +122,40 @@ class UCB1(Scaled):
 
 
 @dataclass(frozen=True)
-class UCB(Scaled):
+class UCB(_ScaledOrJoint):
     """`UCB1` with a constant to tune: the score is mean + c scale sqrt(ln t / pulls).
 
     c = sqrt(2) is `UCB1`, and 0 is `Greedy`. The default, sqrt(1/2), is where the proof of logarithmic regret ends.
+
+    With a `beliefs.CorrelatedNormal` as `belief`, the score is its mean + c scale sqrt(ln t / (pulls + 1)), and
+    `scale` is by default twice the arm's `noise_sd`.
     """
 
     c: float = math.sqrt(0.5)
     scale: float | None = None
+    belief: "CorrelatedNormal | None" = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_constant("c")
 
     def _rule(self, arena: Arena) -> Rule:
+        if self.belief is not None:
+            return joint_rule(self.belief, "ucb", arena, c=self.c, scale=self.scale)
         return native.ucb(0, self.c / math.sqrt(2) * self._unit)
 
 
 @dataclass(frozen=True)
-class UCBE(Scaled):
+class UCBE(_ScaledOrJoint):
     """Explore to find the best arm: the score is mean + scale sqrt(a / pulls) (Audibert, Bubeck and Munos, 2010).
 
     The best `a` is near horizon / H, where H sums (scale / gap)² over the worse arms. H is seldom known, so by
-    default `a` is 2 ln(horizon). `scale` is as in `UCB1`.
+    default `a` is 2 ln(horizon). `scale` is as in `UCB1`, and `belief` as in `UCB`.
     """
 
     a: float | None = None
     scale: float | None = None
+    belief: "CorrelatedNormal | None" = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -129,25 +164,32 @@ class UCBE(Scaled):
 
     def _rule(self, arena: Arena) -> Rule:
         a = 2 * math.log(needed_horizon(self, "a", arena)) if self.a is None else self.a
+        if self.belief is not None:
+            return joint_rule(self.belief, "ucb_e", arena, c=math.sqrt(a), scale=self.scale)
         return native.ucb(math.sqrt(a) * self._unit, 0)
 
 
 @dataclass(frozen=True)
-class UCBV(Scaled):
+class UCBV(_ScaledOrJoint):
     """The score is mean + sqrt(2 variance e / pulls) + 3 scale e / pulls, with e = exploration ln t.
 
     The rule is Audibert, Munos and Szepesvári's (2009), and `variance` is the mean squared deviation of the arm's
     rewards. It repays long runs on arms that vary little within their range. `scale` is the width of that range.
+    `belief` is as in `UCB`, and with it `variance` is the noise's.
     """
 
     exploration: float = 1.2
     scale: float | None = None
+    belief: "CorrelatedNormal | None" = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_constant("exploration")
 
     def _rule(self, arena: Arena) -> Rule:
+        if self.belief is not None:
+            c, linear = math.sqrt(2 * self.exploration), 3 * self.exploration
+            return joint_rule(self.belief, "ucb_v", arena, c=c, linear=linear, scale=self.scale)
         return native.ucb_v(self.exploration, self._unit)
 
 

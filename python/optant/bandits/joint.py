@@ -12,6 +12,7 @@ from optant._core.bandits import joint as native
 from optant.bandits import priors
 from optant.bandits.base import Arena, Rewards
 from optant.beliefs.conjugate import Conjugate
+from optant.support.memory import physical_memory
 from optant.support.types import Floats
 
 if TYPE_CHECKING:
@@ -47,8 +48,7 @@ def joint_rule(belief: Any, score: str, arena: Arena, **settings: Any) -> Rule:
         from optant.bandits.model_policies import model_rule
 
         return model_rule(belief, score, arena, **settings)
-    noises = np.broadcast_to(np.square(belief.noise_sd), belief.mean.shape)
-    return normal_rule(*(np.array([part]) for part in (belief.mean, belief.covariance, noises)), score, arena, **settings)
+    return normal_rule(belief.mean[None], belief.covariance[None], belief.noise_sd[None] ** 2, score, arena, **settings)
 
 
 def normal_rule(
@@ -81,7 +81,7 @@ def normal_rule(
         settings["rarity"] = math.exp(min(max(power * log_log, -500), 500))
     if covariances.ndim == 3 and all(map(_is_diagonal, covariances)):
         covariances = np.diagonal(covariances, axis1=1, axis2=2)
-    return native.rule(means, covariances, noises, first, score, **settings)
+    return native.rule(means, covariances, noises, first, physical_memory() // 4, score, **settings)
 
 
 def _is_diagonal(matrix: Floats) -> bool:

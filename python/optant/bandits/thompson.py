@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from optant._core.bandits import Rule
 from optant.bandits.base import Arena, BanditPolicy, Rewards
+from optant.bandits.joint import Joint, joint_rule, own_belief, rewards_of
 from optant.bandits.linear_policies import linear_thompson
-from optant.bandits.priors import native_priors, own_prior, rewards_of
+from optant.bandits.priors import native_priors, own_prior
 from optant.beliefs.conjugate import Conjugate
 from optant.beliefs.linear import Linear
 from optant.support.checks import positive_number
@@ -17,19 +18,22 @@ class Thompson(BanditPolicy):
     """Draw a mean from each arm's belief, and pull the arm with the highest draw.
 
     `belief` is the prior: one for all arms, one for each, or a `beliefs.Linear` where there are contexts.
+    Under a joint belief, such as `beliefs.CorrelatedNormal`, the means are drawn together.
     """
 
-    belief: Conjugate | Linear
+    belief: "Conjugate | Linear | Joint"
 
     def __post_init__(self) -> None:
         linear = isinstance(self.belief, Linear)
-        own = copy.copy(self.belief) if linear else own_prior(self.belief, others=", Linear(...)")
+        own = copy.copy(self.belief) if linear else own_belief(self.belief, others=", Linear(...)")
         object.__setattr__(self, "belief", own)
 
     def _rule(self, arena: Arena) -> Rule:
         if isinstance(self.belief, Linear):
             return linear_thompson(self.belief, arena)
-        return native_priors(self.belief, arena).thompson()
+        if isinstance(self.belief, Conjugate):
+            return native_priors(self.belief, arena).thompson()
+        return joint_rule(self.belief, "thompson", arena)
 
     def _rewards(self) -> Rewards:
         return Rewards() if isinstance(self.belief, Linear) else rewards_of(self.belief)

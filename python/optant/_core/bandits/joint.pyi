@@ -6,6 +6,7 @@ def rule(
     covariances: Floats,
     noises: Floats,
     first: int,
+    room: int,
     score: str,
     /,
     *,

@@ -1,0 +1,229 @@
+#include "optant/beliefs/posterior.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "optant/beliefs/correlated.hpp"
+#include "optant/beliefs/stack.hpp"
+
+namespace optant::beliefs {
+namespace {
+
+// Calls visit(V{}, at) for each register's worth of a padded array.
+template <class Visit>
+void in_lanes(std::size_t length, Visit visit) {
+  simd::dispatch([&]<int W>() OPTANT_KERNEL {
+    const Visit own = visit;
+    for (std::size_t at = 0, end = length; at < end; at += W) own(simd::Doubles<W>{}, at);
+  });
+}
+
+class Diagonal final : public Posterior {
+ public:
+  explicit Diagonal(const JointPrior& prior) : Posterior(prior) {}
+  std::unique_ptr<Posterior> copy() const override { return std::make_unique<Diagonal>(*this); }
+
+  void learn(std::size_t arm, double reward, double noise) override {
+    if (!(variance[arm] > 0)) return;
+    const double share = variance[arm] / (variance[arm] + noise);
+    mean[arm] += share * (reward - mean[arm]);
+    variance[arm] = share * noise;
+  }
+};
+
+// The whole matrix, always up to date.
+class Dense final : public Posterior {
+ public:
+  explicit Dense(const JointPrior& prior)
+      : Posterior(prior), matrix_(prior.covariance, prior.covariance + prior.size * prior.size) {}
+  std::unique_ptr<Posterior> copy() const override { return std::make_unique<Dense>(*this); }
+
+  void learn(std::size_t arm, double reward, double noise) override {
+    workspace_.update(prior_.size, mean.data(), matrix_.data(), arm, reward, noise);
+    for (std::size_t at = 0; at < prior_.size; ++at) variance[at] = matrix_[at * (prior_.size + 1)];
+  }
+
+  const double* matrix() const override { return matrix_.data(); }
+  std::vector<std::span<double>> parts() override { return {matrix_}; }
+
+ private:
+  CacheAligned<double> matrix_;
+  CorrelatedWorkspace workspace_;
+};
+
+// A step needs one row of the matrix, so the matrix is kept as an earlier one less some outer products. Those are taken
+// from it many at a time, which is several times as fast as one by one and gives the same bits. A run that is shorter
+// than the number of alternatives never writes a matrix, and pulls of one arm in a row share one product.
+class Deferred final : public Posterior {
+ public:
+  explicit Deferred(const JointPrior& prior)
+      : Posterior(prior), earlier_(prior.size), deferred_(prior.size), column_(mean.size()) {
+    deferred_.reserve(2 * batch);
+  }
+  std::unique_ptr<Posterior> copy() const override { return std::make_unique<Deferred>(*this); }
+
+  void learn(std::size_t arm, double reward, double noise) override {
+    const double before = variance[arm], outcome = before + noise;
+    if (!(before > 0)) return;
+    if (latest_arm_ != static_cast<double>(arm)) turn_to(arm);
+    const double gain = remaining_ / outcome, move = gain * (reward - mean[arm]), weight = gain * remaining_;
+    in_lanes(mean.size(), [=, means = mean.data(), variances = variance.data(), column = column_.data()]<class V>(
+                              V, std::size_t at) OPTANT_KERNEL {
+      const V covariance = simd::load<V>(column + at);
+      simd::store(means + at, simd::load<V>(means + at) + move * covariance);
+      simd::store(variances + at, simd::max(simd::load<V>(variances + at) - weight * covariance * covariance, V{}));
+    });
+    variance[arm] = before * (noise / outcome);
+    weight_ += weight;
+    remaining_ *= noise / outcome;
+  }
+
+  std::size_t vectors_held(std::size_t rewards) const override { return 2 * std::min(rewards, prior_.size); }
+
+  std::vector<std::span<double>> parts() override {
+    catch_up();
+    return {earlier_.numbers(), column_, {&latest_arm_, 1}, {&weight_, 1}, {&remaining_, 1}};
+  }
+
+ private:
+  static constexpr std::size_t batch = 32;
+
+  void turn_to(std::size_t arm) {
+    if (weight_ > 0) {
+      in_lanes(mean.size(),
+               [root = std::sqrt(weight_), from = column_.data(), to = deferred_.push()]<class V>(V, std::size_t at)
+                   OPTANT_KERNEL { simd::store(to + at, root * simd::load<V>(from + at)); });
+    }
+    if (deferred_.size() >= (earlier_.size() ? batch : std::max(batch, prior_.size))) catch_up();
+    std::copy_n(earlier_.size() ? earlier_[arm] : prior_.covariance + arm * prior_.size, prior_.size, column_.data());
+    deferred_.subtract_row(arm, column_.data());
+    column_[arm] = variance[arm];
+    latest_arm_ = static_cast<double>(arm);
+    weight_ = 0;
+    remaining_ = 1;
+  }
+
+  void catch_up() {
+    earlier_.reserve(mean.size());
+    for (std::size_t row = earlier_.size(); row < mean.size(); ++row) {
+      double* own = earlier_.push();
+      if (row < prior_.size) std::copy_n(prior_.covariance + row * prior_.size, prior_.size, own);
+    }
+    deferred_.subtract_from(earlier_);
+    deferred_.clear();
+  }
+
+  Stack earlier_;  // empty while it is the prior
+  Stack deferred_;
+  // The latest arm's covariances before its pulls in a row, the weight of their outer product, and their share now.
+  CacheAligned<double> column_;
+  double latest_arm_ = -1, weight_ = 0, remaining_ = 1;
+};
+
+// The matrix is the sum of the outer products of some factors: few if the prior is smooth. They start as its pivoted
+// Cholesky factors and follow Potter's square-root update, which keeps twice as many digits as the plain one.
+class Factored final : public Posterior {
+ public:
+  explicit Factored(const JointPrior& prior) : Posterior(prior), factors_(prior.size), column_(mean.size()) {
+    std::vector<double> unexplained(prior.size), scales(prior.size);
+    for (std::size_t arm = 0; arm < prior.size; ++arm) {
+      scales[arm] = variance[arm] > 0 ? 1 / std::sqrt(variance[arm]) : 0;
+      unexplained[arm] = variance[arm] > 0;
+    }
+    for (;;) {
+      const std::size_t pivot = std::ranges::max_element(unexplained) - unexplained.begin();
+      if (!(unexplained[pivot] > rounding)) break;
+      std::copy_n(prior.covariance + pivot * prior.size, prior.size, column_.data());
+      factors_.subtract_row(pivot, column_.data());
+      unexplained[pivot] = 0;
+      if (!(column_[pivot] > rounding * variance[pivot])) continue;
+      const double inverse = 1 / std::sqrt(column_[pivot]);
+      double* factor = factors_.push();
+      for (std::size_t arm = 0; arm < prior.size; ++arm) {
+        factor[arm] = column_[arm] * inverse;
+        unexplained[arm] -= (factor[arm] * scales[arm]) * (factor[arm] * scales[arm]);
+      }
+    }
+    own_.resize(factors_.size());
+  }
+  std::unique_ptr<Posterior> copy() const override { return std::make_unique<Factored>(*this); }
+
+  void learn(std::size_t arm, double reward, double noise) override {
+    const std::size_t count = factors_.size();
+    for (std::size_t at = 0; at < count; ++at) own_[at] = factors_[at][arm];
+    std::ranges::fill(column_, 0);
+    factors_.add_to(column_.data(), own_.data());
+    const double outcome = column_[arm] + noise;
+    if (!(outcome > (noise > 0 ? 0 : rounding * rounding * prior_.variance(arm)))) return;
+    const double move = (reward - mean[arm]) / outcome, pull = 1 / (outcome + std::sqrt(outcome) * std::sqrt(noise));
+    simd::dispatch([&]<int W>() OPTANT_KERNEL { shrink<W, 4>(0, move, pull); });
+  }
+
+  std::size_t vectors_held(std::size_t) const override { return factors_.size(); }
+  std::size_t factors() const override { return factors_.size(); }
+  double loading(std::size_t arm, std::size_t factor) const override { return factors_[factor][arm]; }
+  void add_loadings(const double* normals, double* to) const override { factors_.add_to(to, normals); }
+  std::vector<std::span<double>> parts() override { return {factors_.numbers()}; }
+
+ private:
+  // A share of a variance that is smaller is taken for rounding error.
+  static constexpr double rounding = 1e-14;
+
+  template <int W, int Across>
+  OPTANT_INLINE void shrink(std::size_t at, double move, double pull) {
+    using V = simd::Doubles<W>;
+    const std::size_t count = factors_.size(), stride = factors_.stride();
+    const double* own = own_.data();
+    for (; at + Across * W <= mean.size(); at += Across * W) {
+      V step[Across], squares[Across]{};
+#pragma GCC unroll 4
+      for (int part = 0; part < Across; ++part) {
+        const V covariance = simd::load<V>(&column_[at + part * W]);
+        simd::store(&mean[at + part * W], simd::load<V>(&mean[at + part * W]) + move * covariance);
+        step[part] = pull * covariance;
+      }
+      double* const first = factors_[0];
+      for (std::size_t factor = 0; factor < count; ++factor) {
+        const double weight = own[factor];
+#pragma GCC unroll 4
+        for (int part = 0; part < Across; ++part) {
+          double* cell = first + factor * stride + at + part * W;
+          const V loading = simd::load<V>(cell) - weight * step[part];
+          simd::store(cell, loading);
+          squares[part] += loading * loading;
+        }
+      }
+#pragma GCC unroll 4
+      for (int part = 0; part < Across; ++part) simd::store(&variance[at + part * W], squares[part]);
+    }
+    if constexpr (Across > 1) shrink<W, 1>(at, move, pull);
+  }
+
+  Stack factors_;
+  CacheAligned<double> column_;
+  std::vector<double> own_;  // the loadings of the arm that was pulled
+};
+
+// Subtracting from a variance that is this many times the noise's would leave too few digits.
+bool dwarfs_noise(const JointPrior& prior) {
+  for (std::size_t arm = 0; arm < prior.size; ++arm) {
+    if (prior.variance(arm) > 1e8 * prior.noise[arm]) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Posterior::Posterior(const JointPrior& prior) : mean(padded(prior.size)), variance(mean.size()), prior_(prior) {
+  std::copy_n(prior.mean, prior.size, mean.begin());
+  for (std::size_t arm = 0; arm < prior.size; ++arm) variance[arm] = prior.variance(arm);
+}
+
+std::unique_ptr<Posterior> Posterior::of(const JointPrior& prior, Asked asked) {
+  if (prior.diagonal) return std::make_unique<Diagonal>(prior);
+  if (asked == Asked::matrix) return std::make_unique<Dense>(prior);
+  if (asked == Asked::draws || dwarfs_noise(prior)) return std::make_unique<Factored>(prior);
+  return std::make_unique<Deferred>(prior);
+}
+
+}  // namespace optant::beliefs

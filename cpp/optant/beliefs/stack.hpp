@@ -1,0 +1,44 @@
+// A stack of vectors of one length, and sums of their multiples.
+//
+// Each sum takes its terms in the order of the stack, so its bits depend neither on the SIMD level nor on the tiling.
+#pragma once
+
+#include <algorithm>
+
+#include "optant/beliefs/posterior.hpp"
+
+namespace optant::beliefs {
+
+class Stack {
+ public:
+  // An odd number of cache lines from one vector to the next spreads them over the cache's sets.
+  explicit Stack(std::size_t length) : length_(padded(length)), stride_(length_ | simd::max_width) {}
+
+  std::size_t size() const { return size_; }
+  std::size_t stride() const { return stride_; }
+  double* operator[](std::size_t at) { return numbers_.data() + at * stride_; }
+  const double* operator[](std::size_t at) const { return numbers_.data() + at * stride_; }
+  std::span<double> numbers() { return {numbers_.data(), size_ * stride_}; }
+
+  void reserve(std::size_t size) { numbers_.reserve(size * stride_); }
+  void clear() { size_ = 0; }
+
+  // A new vector is 0, unless an earlier one stood in its place.
+  double* push() {
+    if (numbers_.size() == size_ * stride_) numbers_.resize(numbers_.size() + stride_);
+    return (*this)[size_++];
+  }
+
+  // to += the sum over k of weights[k] x vector k.
+  void add_to(double* to, const double* weights) const;
+  // Takes row `row` of the sum of the vectors' outer products from `from`.
+  void subtract_row(std::size_t row, double* from) const;
+  // The same for all rows of a square matrix, padded both ways.
+  void subtract_from(Stack& matrix) const;
+
+ private:
+  std::size_t length_, stride_, size_ = 0;
+  CacheAligned<double> numbers_;
+};
+
+}  // namespace optant::beliefs
