@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 from scipy.linalg.blas import dger
-from timing import race, report
 
 import optant as op
+from benchmarks.knowledge import with_numpy
+from benchmarks.timing import race, report
 from optant import bandits, beliefs
 from optant.support.blas import one_blas_thread
 
@@ -46,7 +47,7 @@ def numpy_loop(score, belief, truth, horizon, replications):
                 if score == "interval":
                     arm = (mean + Z * np.sqrt(matrix.diagonal())).argmax()
                 else:
-                    arm = numpy_gradients(mean, matrix.T, noise).argmax()
+                    arm = with_numpy(mean, matrix.T, noise).argmax()
                 column = matrix[:, arm].copy()
                 outcome = column[arm] + NOISE_SD**2
                 dger(-1 / outcome, column, column, a=matrix, overwrite_a=True)
