@@ -4,6 +4,7 @@ namespace optant::bindings {
 void register_gittins(py::module_ module);
 void register_knowledge(py::module_ module);
 void register_linear_policies(py::module_ module);
+void register_joint(py::module_ module);
 void register_models(py::module_ module);
 void register_told_noise(py::module_ module);
 void register_correlated(py::module_ module);
@@ -19,6 +20,7 @@ PYBIND11_MODULE(_core, module) {
   register_correlated(module.def_submodule("correlated"));
   register_bandits(module.def_submodule("bandits"));
   register_linear_policies(module.def_submodule("bandits").def_submodule("linear"));
+  register_joint(module.def_submodule("bandits").def_submodule("joint"));
   register_knowledge(module.def_submodule("bandits").def_submodule("knowledge"));
   register_told_noise(module.def_submodule("bandits").def_submodule("told_noise"));
   register_models(module.def_submodule("bandits").def_submodule("models"));
