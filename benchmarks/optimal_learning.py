@@ -1,5 +1,6 @@
 """Whole simulations under a correlated belief, on one thread, beside a NumPy loop over the same definitions."""
 
+import functools
 import math
 
 import numpy as np
@@ -72,9 +73,7 @@ def simulation(score, policy, arms, horizon, replications, looped):
 
 
 def main():
-    def interval(belief):
-        return bandits.IntervalEstimation(belief, Z)
-
+    interval = functools.partial(bandits.IntervalEstimation, z=Z)
     with one_blas_thread():
         simulation("gradient", bandits.KnowledgeGradient, 100, 50, 200, 10)
         simulation("gradient", bandits.KnowledgeGradient, 256, 50, 48, 3)

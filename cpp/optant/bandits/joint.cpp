@@ -232,7 +232,7 @@ class JointStrategy final : public LiveStrategy {
   }
 
   const double* draw(Learner& learner) {
-    const Posterior& belief = *learner.settled;
+    Posterior& belief = *learner.settled;
     random::Generator<> generator = learner.generator;
     std::generate_n(normals_.begin(), priors_.diagonal ? shape_.arms : belief.factors(),
                     [&] { return generator.normal(); });

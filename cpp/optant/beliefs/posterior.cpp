@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "optant/beliefs/correlated.hpp"
 #include "optant/beliefs/stack.hpp"
@@ -124,7 +125,8 @@ class Deferred final : public Posterior {
 // Cholesky factors and follow Potter's square-root update, which keeps twice as many digits as the plain one.
 class Factored final : public Posterior {
  public:
-  explicit Factored(const JointPrior& prior) : Posterior(prior), factors_(prior.size), column_(mean.size()) {
+  Factored(const JointPrior& prior, bool for_draws)
+      : Posterior(prior), factors_(prior.size), column_(mean.size()), for_draws_(for_draws) {
     std::vector<double> unexplained(prior.size), scales(prior.size);
     for (std::size_t arm = 0; arm < prior.size; ++arm) {
       scales[arm] = variance[arm] > 0 ? 1 / std::sqrt(variance[arm]) : 0;
@@ -149,59 +151,54 @@ class Factored final : public Posterior {
   std::unique_ptr<Posterior> copy() const override { return std::make_unique<Factored>(*this); }
 
   void learn(std::size_t arm, double reward, double noise) override {
-    const std::size_t count = factors_.size();
-    for (std::size_t at = 0; at < count; ++at) own_[at] = factors_[at][arm];
+    catch_up();
+    for (std::size_t at = 0; at < own_.size(); ++at) own_[at] = factors_[at][arm];
     std::ranges::fill(column_, 0);
     factors_.add_to(column_.data(), own_.data());
     const double outcome = column_[arm] + noise;
     if (!(outcome > (noise > 0 ? 0 : rounding * rounding * prior_.variance(arm)))) return;
     const double move = (reward - mean[arm]) / outcome, pull = 1 / (outcome + std::sqrt(outcome) * std::sqrt(noise));
-    simd::dispatch([&]<int W>() OPTANT_KERNEL { shrink<W, 4>(0, move, pull); });
+    in_lanes(mean.size(), [=, means = mean.data(), column = column_.data()]<class V>(V, std::size_t at) OPTANT_KERNEL {
+      simd::store(means + at, simd::load<V>(means + at) + move * simd::load<V>(column + at));
+      simd::store(column + at, pull * simd::load<V>(column + at));
+    });
+    behind_ = true;
+    if (!for_draws_) catch_up();
   }
 
   std::size_t vectors_held(std::size_t) const override { return factors_.size(); }
   std::size_t factors() const override { return factors_.size(); }
-  double loading(std::size_t arm, std::size_t factor) const override { return factors_[factor][arm]; }
-  void add_loadings(const double* normals, double* to) const override { factors_.add_to(to, normals); }
-  std::vector<std::span<double>> parts() override { return {factors_.numbers()}; }
+
+  double loading(std::size_t arm, std::size_t factor) const override {
+    return factors_[factor][arm] - (behind_ ? own_[factor] * column_[arm] : 0);
+  }
+
+  void add_loadings(const double* normals, double* to) override {
+    if (!std::exchange(behind_, false)) return factors_.add_to(to, normals);
+    factors_.shift_and_add(column_.data(), own_.data(), normals, to);
+  }
+
+  std::vector<std::span<double>> parts() override {
+    catch_up();
+    return {factors_.numbers()};
+  }
 
  private:
   // A share of a variance that is smaller is taken for rounding error.
   static constexpr double rounding = 1e-14;
 
-  template <int W, int Across>
-  OPTANT_INLINE void shrink(std::size_t at, double move, double pull) {
-    using V = simd::Doubles<W>;
-    const std::size_t count = factors_.size(), stride = factors_.stride();
-    const double* own = own_.data();
-    for (; at + Across * W <= mean.size(); at += Across * W) {
-      V step[Across], squares[Across]{};
-#pragma GCC unroll 4
-      for (int part = 0; part < Across; ++part) {
-        const V covariance = simd::load<V>(&column_[at + part * W]);
-        simd::store(&mean[at + part * W], simd::load<V>(&mean[at + part * W]) + move * covariance);
-        step[part] = pull * covariance;
-      }
-      double* const first = factors_[0];
-      for (std::size_t factor = 0; factor < count; ++factor) {
-        const double weight = own[factor];
-#pragma GCC unroll 4
-        for (int part = 0; part < Across; ++part) {
-          double* cell = first + factor * stride + at + part * W;
-          const V loading = simd::load<V>(cell) - weight * step[part];
-          simd::store(cell, loading);
-          squares[part] += loading * loading;
-        }
-      }
-#pragma GCC unroll 4
-      for (int part = 0; part < Across; ++part) simd::store(&variance[at + part * W], squares[part]);
-    }
-    if constexpr (Across > 1) shrink<W, 1>(at, move, pull);
+  void catch_up() {
+    if (!std::exchange(behind_, false)) return;
+    std::ranges::fill(variance, 0);
+    factors_.shift_and_square(column_.data(), own_.data(), variance.data());
   }
 
   Stack factors_;
   CacheAligned<double> column_;
   std::vector<double> own_;  // the loadings of the arm that was pulled
+  bool for_draws_;
+  // Whether each factor has yet to lose `own_` times `column_`. The next draw does that in passing.
+  bool behind_ = false;
 };
 
 // Subtracting from a variance that is this many times the noise's would leave too few digits.
@@ -222,7 +219,7 @@ Posterior::Posterior(const JointPrior& prior) : mean(padded(prior.size)), varian
 std::unique_ptr<Posterior> Posterior::of(const JointPrior& prior, Asked asked) {
   if (prior.diagonal) return std::make_unique<Diagonal>(prior);
   if (asked == Asked::matrix) return std::make_unique<Dense>(prior);
-  if (asked == Asked::draws || dwarfs_noise(prior)) return std::make_unique<Factored>(prior);
+  if (asked == Asked::draws || dwarfs_noise(prior)) return std::make_unique<Factored>(prior, asked == Asked::draws);
   return std::make_unique<Deferred>(prior);
 }
 

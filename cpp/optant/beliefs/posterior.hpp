@@ -47,12 +47,12 @@ class Posterior {
   // With a diagonal prior there are none, and the alternatives are drawn one by one.
   virtual std::size_t factors() const { return 0; }
   virtual double loading(std::size_t /*arm*/, std::size_t /*factor*/) const { return 0; }
-  virtual void add_loadings(const double* /*normals*/, double* /*to*/) const {}
+  virtual void add_loadings(const double* /*normals*/, double* /*to*/) {}
 
   // All else that it has learned, to save or to overwrite. The sizes follow from the prior.
   virtual std::vector<std::span<double>> parts() { return {}; }
 
-  // Both are padded with zeros.
+  // Both are padded with zeros. Where there are factors to draw from, the variances are not kept up.
   CacheAligned<double> mean, variance;
 
  protected:

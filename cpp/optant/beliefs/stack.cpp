@@ -36,12 +36,73 @@ OPTANT_INLINE void add_tiles(const Sum sum, std::size_t at = 0) {
   if constexpr (Across > 1) add_tiles<W, Subtract, Rows, Across / 2>(sum, at);
 }
 
+struct Shift {
+  double* vectors;
+  std::size_t begin, end, length, stride;
+  const double *shift, *shares;
+  double* to;
+};
+
+template <int W, int Across, class Term>
+OPTANT_INLINE void shift_tiles(const Shift job, const Term term, std::size_t at = 0) {
+  using V = simd::Doubles<W>;
+  for (; at + Across * W <= job.length; at += Across * W) {
+    V shifts[Across], sums[Across];
+#pragma GCC unroll 8
+    for (int part = 0; part < Across; ++part) {
+      shifts[part] = simd::load<V>(job.shift + at + part * W);
+      sums[part] = simd::load<V>(job.to + at + part * W);
+    }
+    for (std::size_t k = job.begin; k < job.end; ++k) {
+      double* cells = job.vectors + k * job.stride + at;
+      const double share = job.shares[k];
+      const auto of = term(k);
+#pragma GCC unroll 8
+      for (int part = 0; part < Across; ++part) {
+        const V shifted = simd::load<V>(cells + part * W) - share * shifts[part];
+        simd::store(cells + part * W, shifted);
+        sums[part] += of(shifted);
+      }
+    }
+#pragma GCC unroll 8
+    for (int part = 0; part < Across; ++part) simd::store(job.to + at + part * W, sums[part]);
+  }
+  if constexpr (Across > 1) shift_tiles<W, Across / 2>(job, term, at);
+}
+
 }  // namespace
 
+// A large stack is read a few vectors at a time, which the processor can fetch ahead.
+std::size_t Stack::band() const { return size_ * stride_ > 8192 ? 4 : size_; }
+
 void Stack::add_to(double* to, const double* weights) const {
-  if (size_ == 0) return;
-  const Sum sum{numbers_.data(), size_, length_, stride_, weights, 1, to};
-  simd::dispatch([&]<int W>() OPTANT_KERNEL { add_tiles<W, false, 1, 8>(sum); });
+  simd::dispatch([&]<int W>() OPTANT_KERNEL {
+    for (std::size_t first = 0, count = band(); first < size_; first += count) {
+      add_tiles<W, false, 1, 8>(
+          {(*this)[first], std::min(count, size_ - first), length_, stride_, weights + first, 1, to});
+    }
+  });
+}
+
+template <class Term>
+void Stack::shift_each(const double* shift, const double* shares, double* to, Term term) {
+  simd::dispatch([&]<int W>() OPTANT_KERNEL {
+    for (std::size_t first = 0, count = band(); first < size_; first += count) {
+      shift_tiles<W, W == 8 ? 8 : 4>(
+          {numbers_.data(), first, std::min(first + count, size_), length_, stride_, shift, shares, to}, term);
+    }
+  });
+}
+
+void Stack::shift_and_add(const double* shift, const double* shares, const double* weights, double* to) {
+  shift_each(shift, shares, to, [weights](std::size_t k) OPTANT_KERNEL {
+    return [weight = weights[k]](const auto& lanes) OPTANT_KERNEL { return weight * lanes; };
+  });
+}
+
+void Stack::shift_and_square(const double* shift, const double* shares, double* to) {
+  shift_each(shift, shares, to,
+             [](std::size_t) OPTANT_KERNEL { return [](const auto& lanes) OPTANT_KERNEL { return lanes * lanes; }; });
 }
 
 void Stack::subtract_row(std::size_t row, double* from) const {

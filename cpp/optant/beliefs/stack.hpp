@@ -15,7 +15,6 @@ class Stack {
   explicit Stack(std::size_t length) : length_(padded(length)), stride_(length_ | simd::max_width) {}
 
   std::size_t size() const { return size_; }
-  std::size_t stride() const { return stride_; }
   double* operator[](std::size_t at) { return numbers_.data() + at * stride_; }
   const double* operator[](std::size_t at) const { return numbers_.data() + at * stride_; }
   std::span<double> numbers() { return {numbers_.data(), size_ * stride_}; }
@@ -31,12 +30,19 @@ class Stack {
 
   // to += the sum over k of weights[k] x vector k.
   void add_to(double* to, const double* weights) const;
+  // Each vector k loses shares[k] x shift. In the same pass, `to` gains its multiple as above, or its squares.
+  void shift_and_add(const double* shift, const double* shares, const double* weights, double* to);
+  void shift_and_square(const double* shift, const double* shares, double* to);
   // Takes row `row` of the sum of the vectors' outer products from `from`.
   void subtract_row(std::size_t row, double* from) const;
   // The same for all rows of a square matrix, padded both ways.
   void subtract_from(Stack& matrix) const;
 
  private:
+  template <class Term>
+  void shift_each(const double* shift, const double* shares, double* to, Term term);
+  std::size_t band() const;
+
   std::size_t length_, stride_, size_ = 0;
   CacheAligned<double> numbers_;
 };
