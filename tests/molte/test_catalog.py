@@ -47,7 +47,7 @@ def test_the_scores_are_normalised_by_each_repeats_range(name):
 
 
 def test_the_first_place_is_no_advantage_on_bubecks_problems():
-    runs = optant.simulate(problem_for(Row(problem="Bubeck4", budget=1)), lambda state: 0, 1200, seed=1)
+    runs = optant.simulate(problem_for(Row(problem="Bubeck4", budget=1)), lambda t: 0, 1200, seed=1)
     assert runs.right_choices.mean() == pytest.approx(1 / 6, abs=0.04)
 
 
@@ -58,10 +58,10 @@ def test_every_class_runs_on_its_fitted_prior(name, correlated):
     assert np.all((scores >= 0) & (scores <= 1))
 
 
-@pytest.mark.parametrize("name", ["kgcb", "ThompsonSampling", "kriging", "OLKG", "UCB"])
-def test_without_noise_one_pull_of_each_arm_is_enough_or_no_harm(name):
+@pytest.mark.parametrize("name", ["kgcb", "KG", "BayesUCB", "UCB"])
+def test_without_noise_a_measurement_for_each_alternative_finds_the_best(name):
     row = Row(problem="CamelBack", prior="MLE", budget=1.1, noise_level=0, correlated=name == "kgcb")
-    assert run(row, name, 3).measure("offline_score").max() < 0.05
+    assert run(row, name, 3).measure("offline_score").max() < 1e-12
 
 
 @pytest.mark.parametrize("name", ["IE", "UCB"])
