@@ -79,22 +79,23 @@ def with_numba(mean, covariance, noise):
             ):
                 heights[count], slopes[count] = mean[line], row[line] * scale
                 count += 1
-        top = -1
-        for line in slopes[:count].argsort():
-            if top >= 0 and slopes[line] == slopes[hull[top]]:
-                if heights[line] <= heights[hull[top]]:
+        kept = 0
+        for line in np.argsort(slopes[:count]):
+            if kept and slopes[line] == slopes[hull[kept - 1]]:
+                if heights[line] <= heights[hull[kept - 1]]:
                     continue
-                top -= 1
+                kept -= 1
             corner = -np.inf
-            while top >= 0:
-                corner = (heights[hull[top]] - heights[line]) / (slopes[line] - slopes[hull[top]])
-                if top == 0 or corner > corners[top]:
+            while kept:
+                corner = (heights[hull[kept - 1]] - heights[line]) / (slopes[line] - slopes[hull[kept - 1]])
+                if kept == 1 or corner > corners[kept - 1]:
                     break
-                top -= 1
-            top += 1
-            hull[top], corners[top] = line, corner
-        for at in range(1, top + 1):
-            if (z := abs(corners[at])) < 38.5:
+                kept -= 1
+            hull[kept], corners[kept] = line, corner
+            kept += 1
+        for at in range(1, kept):
+            z = abs(corners[at])
+            if z < 38.5:
                 loss = math.exp(-z * z / 2) * 0.3989422804014327 - z / 2 * math.erfc(z * 0.7071067811865476)
                 values[arm] += (slopes[hull[at]] - slopes[hull[at - 1]]) * loss
     return values

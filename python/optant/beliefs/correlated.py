@@ -113,7 +113,7 @@ class CorrelatedNormal:
         arms = _within("arm", as_floats("arm", arm), 0, self.n_arms - 1)
         rewards = _within("reward", as_floats("reward", reward), -LARGEST, LARGEST)
         if np.asarray(arm).dtype == bool or (arms % 1).any():
-            raise ValueError(f"arm must be a whole number, the position of an alternative, not {arm}")
+            raise ValueError(f"arm must be a whole number, the position of an alternative, not {arm!r}")
         if arms.ndim and arms.shape != rewards.shape:
             raise ValueError(f"reward must have shape {arms.shape}, a value for each arm, not {rewards.shape}")
         with self._lock:
