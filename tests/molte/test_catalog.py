@@ -39,11 +39,15 @@ def test_the_scores_are_normalised_by_each_repeats_range(name):
     chosen = np.take_along_axis(means, runs.paths["arm"], axis=1)
     assert runs.measure("online_score") == pytest.approx(chosen.mean(axis=1) / spread)
     assert runs.measure("offline_score") == pytest.approx(runs.opportunity_cost / spread)
-    assert (runs.higher_is_better("online_score"), runs.higher_is_better("offline_score")) == (True, False)
     pulls = np.array([np.bincount(arms, minlength=means.shape[1]) for arms in runs.paths["arm"]])
     assert np.array_equal(runs.paths["pulls"], pulls)
     assert runs.pulls == pytest.approx(pulls.mean(axis=0))
     assert runs.pulls_stderr == pytest.approx(pulls.std(axis=0, ddof=1) / np.sqrt(20))
+
+
+def test_a_higher_online_score_is_better_and_a_lower_offline_score():
+    runs = run(ROW, "UCB", 2)
+    assert (runs.higher_is_better("online_score"), runs.higher_is_better("offline_score")) == (True, False)
 
 
 def test_the_first_place_is_no_advantage_on_bubecks_problems():
