@@ -95,11 +95,12 @@ def test_every_simd_level_chooses_alike(policy, options, at_each_simd_level):
     assert all(np.array_equal(first, other) for other in others)
 
 
-def final_values(lead, variances, noises, budget, grid=np.linspace(-12, 12, 601)):
+def final_values(lead, variances, noises, budget):
     """E max of two normal means, less the second, after measuring either first and then as well as possible.
 
     The state is the difference of the means, on a grid, and how often each was measured.
     """
+    grid = np.linspace(-12, 12, 601)
 
     def after(counts, arm, at):
         before, then = (1 / (1 / variances[arm] + (counts[arm] + more) / noises[arm]) for more in (0, 1))
