@@ -17,7 +17,7 @@ PRIOR = MARKET.belief()
 POLICIES = {
     "knowledge gradient": bandits.KnowledgeGradient(PRIOR, online=True),
     "Thompson": bandits.Thompson(PRIOR),
-    "greedy": bandits.IntervalEstimation(PRIOR, z=0),
+    "greedy": bandits.Greedy(PRIOR),
     "each price on its own": bandits.Thompson(beliefs.Normal(0.5, 0.5, noise_sd=0.7)),
     "random prices": bandits.Uniform(),
 }

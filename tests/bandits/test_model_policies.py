@@ -94,6 +94,16 @@ def test_each_choice_has_the_highest_score(name, noise_sd):
         assert agent.recommend() == belief.mean.argmax()
 
 
+def test_greedy_follows_the_mean_and_counting_bonuses_are_refused():
+    belief = Sampled([[0.9, 0.1], [0.2, 0.7]])
+    agent = bandits.Agent(bandits.Greedy(belief), 2, seed=0)
+    assert agent.choose().arm == 0
+    agent.update(0, 0)
+    assert agent.choose().arm == 1
+    with pytest.raises(ValueError, match="Use IntervalEstimation"):
+        bandits.Agent(bandits.UCB(belief=belief), 2)
+
+
 def test_thompson_pulls_each_arm_as_often_as_it_is_best():
     belief = Sampled([[0.9, 0.1, 0.1], [0.2, 0.7, 0.7]], weights=[1, 3])
     agent = bandits.Agent(bandits.Thompson(belief), 3, seed=0)
