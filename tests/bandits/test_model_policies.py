@@ -100,7 +100,7 @@ def test_greedy_follows_the_mean_and_counting_bonuses_are_refused():
     assert agent.choose().arm == 0
     agent.update(0, 0)
     assert agent.choose().arm == 1
-    with pytest.raises(ValueError, match="Use IntervalEstimation"):
+    with pytest.raises(TypeError, match="IntervalEstimation"):
         bandits.Agent(bandits.UCB(belief=belief), 2)
 
 
