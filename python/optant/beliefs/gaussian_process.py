@@ -1,0 +1,137 @@
+"""A belief about candidates that learns from their features how alike they are."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import cholesky, solve_triangular
+
+from optant.beliefs.correlated import CorrelatedNormal
+from optant.beliefs.features import Features
+from optant.beliefs.kernel import VARIANCES, Terms
+from optant.beliefs.rows import as_floats, check_range
+from optant.support.blas import one_blas_thread
+from optant.support.checks import positive_number
+from optant.support.types import Floats
+
+# Their covariance takes 800 MB.
+MAX_CANDIDATES = 10_000
+# Of the outcomes' variance. Less noise would leave the posterior to rounding errors.
+_LEAST_NOISE = 1e-6
+
+
+class GaussianProcess:
+    """The values of M candidates are jointly normal, and the closer their features, the more alike they are.
+
+    The prior adds up an unknown mean, a quadratic trend with interactions, a smooth surface with a length scale for
+    each feature, an effect for each level of a feature, and one for each candidate. Their sizes and the noise are
+    fitted to the outcomes so far by scikit-learn's marginal likelihood, with a weak penalty that keeps a fit to very
+    few outcomes sensible. The fit is made afresh when a result is next asked for, so neither the order of the updates
+    nor the units of features and outcomes matter. Until two outcomes differ, their scale is taken as `noise_sd`, or 1.
+
+    Parameters
+    ----------
+    features
+        An array or DataFrame with a row for each candidate, up to 10,000. Numbers and dates are compared by distance,
+        in logs if they span decades; anything else is a category. Values may be missing. With no columns, the
+        candidates share only their mean.
+    noise_sd
+        The standard deviation of a measurement, if it is known.
+    """
+
+    def __init__(self, features: Any, noise_sd: float | None = None) -> None:
+        self._begin(Features.of(features), noise_sd)
+
+    def update(self, arm: ArrayLike, reward: ArrayLike) -> None:
+        """Learn the outcome of the candidate in row `arm`, counted from 0, or of several. Repeats are allowed."""
+        arms, rewards = as_floats("arm", arm), as_floats("reward", reward)
+        if arms.shape != rewards.shape or arms.ndim > 1:
+            raise ValueError(f"give one reward for each arm, not shapes {rewards.shape} and {arms.shape}")
+        count = len(self._features.values)
+        if not (known := np.isin(arms, np.arange(count))).all():
+            raise ValueError(f"arm must be a whole number from 0 to {count - 1}, not {arms[~known][0]:g}")
+        check_range("reward", rewards)
+        arms, rewards = np.append(self._arms, arms), np.append(self._rewards, rewards)
+        order = np.lexsort([rewards, arms])
+        self._arms, self._rewards, self._fit = arms[order].astype(np.int64), rewards[order], None
+
+    def posterior(self) -> CorrelatedNormal:
+        """The belief as it stands, for any policy. It is a copy, which learns on with the fitted prior held fixed."""
+        return copy.copy(self._fitted())
+
+    @property
+    def mean(self) -> Floats:
+        """Of each candidate's value, (M,)."""
+        return self._fitted().mean
+
+    @property
+    def variance(self) -> Floats:
+        """Of each candidate's value, (M,). That of a new measurement is noise_sd² more."""
+        return self._fitted().variance
+
+    @property
+    def noise_sd(self) -> float:
+        """As given, or as fitted."""
+        return self._given_noise or float(np.mean(self._fitted().noise_sd))
+
+    def sample(self, rng: np.random.Generator | int | None = None, size: int | None = None) -> Floats:
+        """A draw of all the values, (M,), from a generator or a seed. `size` adds a first axis of that many draws."""
+        return self._fitted().sample(rng, size)
+
+    def knowledge_gradient(self, log: bool = False, measurements: int = 1) -> Floats:
+        """For each candidate, how much measuring it is expected to raise the highest mean, (M,)."""
+        return self._fitted().knowledge_gradient(log=log, measurements=measurements)
+
+    def next_experiments(self, count: int = 1) -> Any:
+        """The rows of `count` candidates to measure together."""
+        return self._fitted().next_experiments(count)
+
+    def __repr__(self) -> str:
+        return f"<GaussianProcess: {len(self._features.values)} candidates, {len(self._arms)} outcomes>"
+
+    def saved_state(self) -> dict[str, Any]:
+        measured = {"arms": self._arms, "rewards": self._rewards, "noise_sd": self._given_noise}
+        return {"values": self._features.values, "categorical": self._features.categorical} | measured
+
+    @classmethod
+    def from_saved(cls, state: dict[str, Any]) -> Self:
+        belief = cls.__new__(cls)
+        belief._begin(Features(state["values"], state["categorical"]), state["noise_sd"])
+        belief.update(state["arms"], state["rewards"])
+        return belief
+
+    def _begin(self, features: Features, noise_sd: float | None) -> None:
+        if not 1 <= len(features.values) <= MAX_CANDIDATES:
+            raise ValueError(f"there must be from 1 to {MAX_CANDIDATES:,} candidates, not {len(features.values):,}")
+        self._features = features
+        self._given_noise = None if noise_sd is None else positive_number("noise_sd", noise_sd)
+        self._arms, self._rewards = np.empty(0, dtype=np.int64), np.empty(0)
+        self._fit: CorrelatedNormal | None = None
+
+    def _fitted(self) -> CorrelatedNormal:
+        if self._fit is None:
+            with one_blas_thread():
+                self._fit = self._new_fit()
+        return self._fit
+
+    def _new_fit(self) -> CorrelatedNormal:
+        rewards, terms = self._rewards, Terms.of(self._features)
+        centre = rewards.mean() if len(rewards) else 0.0
+        varies = len(rewards) > 1 and np.ptp(rewards) > 0
+        # Outcomes that agree by chance must not shrink the prior below a noise that is known.
+        scale = max(rewards.std(ddof=1) if varies else 0.0, self._given_noise or 0.0) or 1.0
+        outcomes = (rewards - centre) / scale
+        noise = None if self._given_noise is None else max((self._given_noise / scale) ** 2, _LEAST_NOISE)
+        prior = terms.prior(self._features.values.shape[1])
+        settings = terms.fitted(prior, self._arms, outcomes, noise) if varies else prior[0]
+        noise = noise or max(np.exp(settings[list(VARIANCES).index("noise")]), _LEAST_NOISE)
+
+        covariance = terms.covariance(settings)
+        measured, places, counts = np.unique(self._arms, return_inverse=True, return_counts=True)
+        root = cholesky(covariance[np.ix_(measured, measured)] + np.diag(noise / counts), lower=True)
+        links = solve_triangular(root, covariance[measured], lower=True)
+        mean = solve_triangular(root, np.bincount(places, outcomes) / counts, lower=True) @ links
+        covariance -= links.T @ links
+        covariance *= scale**2
+        return CorrelatedNormal(centre + scale * mean, covariance, scale * noise**0.5)

@@ -1,0 +1,188 @@
+"""Which experiment to run next, from a table of candidates."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from optant.beliefs.candidates import Candidates
+from optant.beliefs.gaussian_process import GaussianProcess
+from optant.io.lookup import find_column
+from optant.support.checks import whole_number
+from optant.support.types import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_BATCH = 1000
+_PLOTTED = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking:
+    """What `rank_experiments` found. A candidate goes by the position, from 0, of its first row in the user's table.
+
+    Attributes:
+        candidates: The columns that describe each candidate. The batch comes first, then the rest by value.
+        estimates: For the same rows: how often to run it `next`; its `runs` so far and their `average`; the `mean` and
+            `uncertainty` (a standard deviation) of its true outcome; and the `value` of measuring it once, which is the
+            expected improvement of the best mean. The last two are NaN until two outcomes differ.
+        batch: The candidates to try next. One may come more than once.
+        best: The candidate with the best mean, tried or not. None until two outcomes differ.
+        best_tried: The same among those that have been measured. None if none has.
+        noise_sd: Of one measurement. NaN until two outcomes differ.
+        features, ignored: The columns that the model used, and those that played no part.
+        skipped: The rows that held neither a feature nor an outcome.
+    """
+
+    outcome: Hashable
+    candidates: pd.DataFrame
+    estimates: pd.DataFrame
+    batch: list[int]
+    best: int | None
+    best_tried: int | None
+    noise_sd: float
+    features: list[Hashable]
+    ignored: list[Hashable]
+    skipped: list[int]
+
+    def table(self) -> pd.DataFrame:
+        """`candidates` beside `estimates`. A heading that the user's table has taken gets "optant" before it."""
+        headings = list(self.estimates)
+        while taken := set(headings) & set(self.candidates):
+            headings = [f"optant {heading}" if heading in taken else heading for heading in headings]
+        return pd.concat([self.candidates, self.estimates.set_axis(headings, axis=1)], axis=1)
+
+    def describe(self, row: int) -> str:
+        """A candidate in words."""
+        cells = self.candidates.loc[[row]].items()
+        parts = [f"{name} {_short(cell.iloc[0])}" for name, cell in cells if cell.notna().all()]
+        return ", ".join(parts[:6]) + (", ..." if len(parts) > 6 else "") or f"row {row + 1}"
+
+    def plot(self) -> "Figure":
+        """The leading candidates and the best so far: their means with 95% intervals, and the value of trying each."""
+        from optant.support.figures import COLOURS, new_figure, plain
+
+        best = [row for row in (self.best, self.best_tried) if row is not None]
+        shown = self.estimates.loc[list(dict.fromkeys([*self.estimates.index[:_PLOTTED], *best]))]
+        places, is_next = np.arange(len(shown)), shown["next"] > 0
+        figure, (means, values) = new_figure(2, height=1.8 + 0.25 * len(shown))
+        figure.set_figwidth(12)
+        means.errorbar(shown["mean"], places, xerr=1.96 * shown["uncertainty"], fmt="o", label="mean, 95% interval")
+        means.plot(shown["average"], places, "x", color="black", label="measured average")
+        if self.best is not None:
+            means.axvline(shown.loc[self.best, "mean"], color=COLOURS[2], linestyle="--", label="best so far")
+        for chosen, colour, label in ((is_next, COLOURS[1], "try next"), (~is_next, "0.7", None)):
+            values.barh(places[chosen], shown["value"][chosen].fillna(0), color=colour, label=label)
+        means.set_yticks(places, [plain(_short(self.describe(row), 70)) for row in shown.index])
+        means.set(xlabel=plain(self.outcome), ylim=(len(shown) - 0.5, -0.5))
+        values.set(xlabel="value of one more measurement", ylim=means.get_ylim(), yticks=[])
+        figure.legend(loc="outside upper center", ncols=4, frameon=False)
+        return figure
+
+    def __repr__(self) -> str:
+        return self.report()
+
+    def report(self, top: int = 10) -> str:
+        """What to try, the best so far, and the first `top` rows of the ranking."""
+        lines = [
+            f"{len(self.estimates):,} candidate(s), {self.estimates['runs'].sum():,} measurement(s) of {self.outcome}.",
+            f"Features: {_listed(self.features) or 'none, so each candidate stands alone'}.",
+        ]
+        if self.ignored:
+            lines.append(f"Ignored: {_listed(self.ignored)}.")
+        if self.skipped:
+            lines.append(f"Skipped, with no feature and no outcome: row {_listed([row + 1 for row in self.skipped])}.")
+        lines += ["", "Try next:", *(f"  {self.describe(row)}" for row in self.batch), ""]
+        if self.best is None or self.best_tried is None:
+            lines.append("No best yet, since no two outcomes differ. The ranking spreads the experiments out.")
+        else:
+            lines.append(f"Best so far: {self._with_estimate(self.best)}")
+            if self.best_tried != self.best:
+                lines.append(f"Best of those tried: {self._with_estimate(self.best_tried)}")
+            lines.append(f"One measurement is off by about {self.noise_sd:.2g}.")
+        head = self.table().head(top).astype(object).map(lambda cell: "" if pd.isna(cell) else _short(cell))
+        for place, name in enumerate(self.estimates, self.candidates.shape[1]):
+            if name in ("uncertainty", "value"):
+                head.iloc[:, place] = ["" if np.isnan(cell) else f"{cell:.3g}" for cell in self.estimates[name][:top]]
+        shown = head.set_axis(head.index + 1).rename_axis("row", axis=1)
+        return "\n".join([*lines, "", shown.to_string(max_cols=20)])
+
+    def _with_estimate(self, row: int) -> str:
+        mean, uncertainty, runs = self.estimates.loc[row, ["mean", "uncertainty", "runs"]]
+        tried = f"{runs:.0f} run(s)" if runs else "not tried yet"
+        return f"{self.describe(row)}: {mean:.6g} +/- {uncertainty:.2g} ({tried})"
+
+
+def rank_experiments(
+    table: pd.DataFrame,
+    outcome: Hashable,
+    *,
+    minimize: bool = False,
+    batch: int = 1,
+    features: Sequence[Hashable] = (),
+    ignore: Sequence[Hashable] = (),
+    noise_sd: float | None = None,
+) -> Ranking:
+    """Rank a table's candidates by the knowledge gradient of a `GaussianProcess` over their features.
+
+    Args:
+        table: A row for each candidate, and one more for each repeat. It is not changed.
+        outcome: The column of results, empty where there is none yet.
+        minimize: Whether lower outcomes are better.
+        batch: How many experiments will run together. Each is chosen as if those before it came out as expected.
+        features: The columns that describe a candidate. By default, all but names, notes and other results.
+        ignore: Columns that play no part.
+        noise_sd: The standard deviation of a measurement, if it is known.
+    """
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"table must be a DataFrame, such as read_table returns, not {type(table).__name__}")
+    batch, sign = whole_number("batch", batch, 1, MAX_BATCH), -1 if minimize else 1
+    outcome = find_column(table, outcome)
+    found = Candidates.read(table, outcome, _names(features), _names(ignore))
+    belief = GaussianProcess(found.features, noise_sd)
+    belief.update(found.arms, sign * found.outcomes)
+    mean, log_values = belief.mean, belief.knowledge_gradient(log=True)
+    chosen = np.asarray(belief.next_experiments(batch))
+
+    def by_candidate(arms: Array, weights: Array | None = None) -> Array:
+        return np.bincount(arms, weights, minlength=len(mean))
+
+    runs, informed = by_candidate(found.arms), len(np.unique(found.outcomes)) > 1
+    estimates = {
+        "next": by_candidate(chosen),
+        "runs": runs,
+        "average": by_candidate(found.arms, found.outcomes) / np.where(runs, runs, np.nan),
+        "mean": sign * mean if runs.any() else np.nan,
+        "uncertainty": np.sqrt(belief.variance) if informed else np.nan,
+        "value": np.exp(log_values) if informed else np.nan,
+    }
+    order = pd.unique(np.concatenate([chosen, np.argsort(-log_values, kind="stable")]))
+    rows, describing = found.rows[order], [name for name in table if name in (*found.names, *found.features)]
+    return Ranking(
+        outcome=outcome,
+        candidates=table[describing].iloc[rows].set_axis(rows),
+        estimates=pd.DataFrame(estimates).iloc[order].set_axis(rows),
+        batch=found.rows[chosen].tolist(),
+        best=int(found.rows[mean.argmax()]) if informed else None,
+        best_tried=int(found.rows[np.where(runs, mean, -np.inf).argmax()]) if runs.any() else None,
+        noise_sd=belief.noise_sd if informed else np.nan,
+        features=list(found.features),
+        ignored=found.ignored,
+        skipped=found.skipped.tolist(),
+    )
+
+
+def _names(given: Sequence[Hashable]) -> list[Hashable]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _listed(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:20])) + (f" and {len(items) - 20:,} more" if len(items) > 20 else "")
+
+
+def _short(value: object, width: int = 40) -> str:
+    text = f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
+    return text if len(text) <= width else text[: width - 3] + "..."
