@@ -13,7 +13,7 @@ from optant.beliefs.kernel import VARIANCES, Terms
 from optant.beliefs.rows import as_floats, check_range
 from optant.support.blas import one_blas_thread
 from optant.support.checks import positive_number
-from optant.support.types import Floats
+from optant.support.types import Array, Floats
 
 # Their covariance takes 800 MB.
 MAX_CANDIDATES = 10_000
@@ -49,8 +49,8 @@ class GaussianProcess:
         if arms.shape != rewards.shape or arms.ndim > 1:
             raise ValueError(f"give one reward for each arm, not shapes {rewards.shape} and {arms.shape}")
         count = len(self._features.values)
-        if not (known := np.isin(arms, np.arange(count))).all():
-            raise ValueError(f"arm must be a whole number from 0 to {count - 1}, not {arms[~known][0]:g}")
+        if not (known := np.isin(arms, np.arange(count)) & (np.asarray(arm).dtype != bool)).all():
+            raise ValueError(f"arm must be a whole number from 0 to {count - 1}, not {np.asarray(arm)[~known][0]}")
         check_range("reward", rewards)
         arms, rewards = np.append(self._arms, arms), np.append(self._rewards, rewards)
         order = np.lexsort([rewards, arms])
@@ -73,19 +73,19 @@ class GaussianProcess:
     @property
     def noise_sd(self) -> float:
         """As given, or as fitted."""
-        return self._given_noise or float(np.mean(self._fitted().noise_sd))
+        return self._given_noise or float(self._fitted().noise_sd[0])
 
     def sample(self, rng: np.random.Generator | int | None = None, size: int | None = None) -> Floats:
         """A draw of all the values, (M,), from a generator or a seed. `size` adds a first axis of that many draws."""
         return self._fitted().sample(rng, size)
 
-    def knowledge_gradient(self, log: bool = False, measurements: int = 1) -> Floats:
+    def knowledge_gradient(self, log: bool = False, *, measurements: ArrayLike = 1) -> Floats:
         """For each candidate, how much measuring it is expected to raise the highest mean, (M,)."""
         return self._fitted().knowledge_gradient(log=log, measurements=measurements)
 
-    def next_experiments(self, count: int = 1) -> Any:
-        """The rows of `count` candidates to measure together."""
-        return self._fitted().next_experiments(count)
+    def next_experiments(self, count: int = 1, *, available: ArrayLike | None = None, repeats: bool = True) -> Array:
+        """The rows of `count` candidates to measure together. See `CorrelatedNormal.next_experiments`."""
+        return self._fitted().next_experiments(count, available=available, repeats=repeats)
 
     def __repr__(self) -> str:
         return f"<GaussianProcess: {len(self._features.values)} candidates, {len(self._arms)} outcomes>"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from optant.beliefs.candidates import Candidates
+from optant.beliefs.correlated import MAX_BATCH
 from optant.beliefs.gaussian_process import GaussianProcess
 from optant.io.lookup import find_column
 from optant.support.checks import whole_number
@@ -16,7 +17,6 @@ from optant.support.types import Array
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MAX_BATCH = 1000
 _PLOTTED = 20
 
 
@@ -132,7 +132,7 @@ def rank_experiments(
         table: A row for each candidate, and one more for each repeat. It is not changed.
         outcome: The column of results, empty where there is none yet.
         minimize: Whether lower outcomes are better.
-        batch: How many experiments will run together. Each is chosen as if those before it came out as expected.
+        batch: How many experiments will run together. Each adds most to what those before it will teach.
         features: The columns that describe a candidate. By default, all but names, notes and other results.
         ignore: Columns that play no part.
         noise_sd: The standard deviation of a measurement, if it is known.
@@ -145,7 +145,7 @@ def rank_experiments(
     belief = GaussianProcess(found.features, noise_sd)
     belief.update(found.arms, sign * found.outcomes)
     mean, log_values = belief.mean, belief.knowledge_gradient(log=True)
-    chosen = np.asarray(belief.next_experiments(batch))
+    chosen = belief.next_experiments(batch)
 
     def by_candidate(arms: Array, weights: Array | None = None) -> Array:
         return np.bincount(arms, weights, minlength=len(mean))

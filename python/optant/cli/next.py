@@ -30,6 +30,7 @@ def next_experiments(
 ) -> None:
     """Rank which experiment to run next, from a table of candidates with some outcomes filled in."""
     from optant.beliefs.ranking import rank_experiments
+    from optant.cli.fitting import _column_names
     from optant.io.atomic import replacing
     from optant.io.spreadsheet import as_csv
     from optant.io.tables import read_with_cells
@@ -47,8 +48,8 @@ def next_experiments(
             outcome,
             minimize=minimize,
             batch=batch,
-            features=common.column_names(rows, features or []),
-            ignore=common.column_names(rows, ignore or []),
+            features=_column_names(rows, features or []),
+            ignore=_column_names(rows, ignore or []),
             noise_sd=noise_sd,
         )
         print(ranking.report(top))
