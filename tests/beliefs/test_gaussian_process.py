@@ -75,7 +75,7 @@ def test_neither_units_nor_order_matter():
 def test_very_few_outcomes_leave_it_exploring(features, rewards):
     arms = [0, 16, 32][: len(rewards)]
     belief = learned(features, arms, rewards)
-    assert belief.knowledge_gradient().min() > 1e-4
+    assert np.delete(belief.knowledge_gradient(), arms).min() > 1e-3
     assert belief.next_experiments()[0] not in arms
     assert 0.05 < belief.noise_sd < 1
 

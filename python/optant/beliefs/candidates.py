@@ -60,7 +60,7 @@ class Candidates:
         others = [name for name in table if name not in left_out and table[name].notna().any()]
         kept = [name for name in others if name in chosen or not _is_record(table[name], measured)]
         columns = pd.DataFrame({name: _typed(table, name, name in chosen) for name in kept}, range(len(table)))
-        distinct = columns.drop_duplicates()
+        distinct = columns.dropna(thresh=min(len(kept), 2)).drop_duplicates()
         names = [name for name in kept if name not in chosen and _is_name(distinct[name], len(kept) == 1)]
         used = [name for name in kept if name not in names and (not chosen or name in chosen)]
         columns = _with_repeats_filled(columns[names + used], names, used)

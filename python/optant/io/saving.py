@@ -40,6 +40,7 @@ _TYPES = {
         "bandits.thompson": "Thompson TopTwoThompson",
         "beliefs.conjugate": "Beta Gamma Normal NormalGamma",
         "beliefs.correlated": "CorrelatedNormal",
+        "beliefs.gaussian_process": "GaussianProcess",
         "beliefs.least_squares": "RecursiveLeastSquares",
         "beliefs.linear": "beliefs.Linear",
         "beliefs.sampled": "Sampled",
