@@ -42,7 +42,8 @@ def sample(tmp_path, monkeypatch):
 def test_the_command_ranks_plots_and_keeps_text_as_text():
     printed = run("--batch 3 --out r.csv --plot r.png")
     assert "8 candidate(s), 5 measurement(s) of Yield.\nFeatures: Solvent, Heat.\nIgnored: Notes, Purity." in printed
-    assert "Best so far: ID $a_b$, Solvent water, Heat 60" in printed
+    assert "Try next:\n  ID $a_b$, Solvent water, Heat 60" in printed
+    assert "Best so far: ID =2+2, Solvent water, Heat 40" in printed
     written = pd.read_csv("r.csv", dtype={"Heat": str}).set_index("ID")
     assert written.loc["'=2+2", ["runs", "average"]].tolist() == [2, 31]
     assert written.loc[["007", "h"], "Heat"].tolist() == ["20", "80.50"]
@@ -97,6 +98,7 @@ def test_minimising_mirrors_maximising():
         ("drug,x,z,y\na,1,2,1\nb,2,,\nc,3,1,\na,,,2\n", ["x", "z"], [2, 0, 0]),
         ("drug,x,z,y\na,1,2,1\nb,2,3,\nSource: lab,,,\n", ["x", "z"], [1, 0]),
         ("run time,mean,y\n1,2,1\n2,3,\n", ["run time", "mean"], [1, 0]),
+        ("in,y\nwater,1\nWATER,2\nWater.,3\nCo,\nCO,\nc1ccccc1,\nC1CCCCC1,\n", [], [3, 0, 0, 0, 0]),
         ("x,y\n1,1\n1,2\n", ["x"], [2]),
     ],
 )

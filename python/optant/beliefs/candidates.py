@@ -1,6 +1,7 @@
 """A user's table of candidates: which columns are features, and which rows are repeats."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -91,21 +92,36 @@ def _is_record(column: pd.Series, measured: Array) -> bool:
 def _typed(table: pd.DataFrame, name: Hashable, chosen: bool) -> pd.Series:
     """A number that names a thing is a category. Numbers beside a stray word are a fault, unless the user chose so."""
     column = table[name].reset_index(drop=True)
-    if chosen or isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return column
+    if chosen:
+        return _spelled_alike(column)
     counts_rows = _heading(column).startswith("unnamed:") and column.dtype.kind == "i" and column.diff()[1:].eq(1).all()
     if counts_rows or _NAME.fullmatch(_heading(column)):
-        return column.astype("category")
+        return _spelled_alike(column).astype("category")
     if column.dtype.kind != "O":
         return column
     words, notations = [str(word) for word in column.dropna().unique()[:200]], allowed_notations()
     if any(map(is_identifier, words)) or np.mean([is_number(word, notations) for word in words]) <= 0.5:
-        return column
+        return _spelled_alike(column)
     try:
         return pd.Series(numeric_column(table, name, allow_missing=True), name=name)
     except ValueError as error:
         error.add_note("If that column holds categories, list it among the features.")
         raise
+
+
+def _spelled_alike(column: pd.Series) -> pd.Series:
+    """Water, WATER and "water." are one word. Case still tells Co from CO, and one chemical formula from another."""
+
+    def spelled(value: object) -> object:
+        word = unicodedata.normalize("NFKC", value).strip().rstrip(".") if isinstance(value, str) else ""
+        is_plain = len(word) > 2 and word.replace(" ", "").isalpha()
+        if is_plain and word in (word.upper(), word.title(), word.capitalize()):
+            return word.lower()
+        return word or value
+
+    return column.map(spelled, na_action="ignore") if column.dtype.kind == "O" else column
 
 
 def _is_name(column: pd.Series, alone: bool) -> bool:

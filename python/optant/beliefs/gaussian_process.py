@@ -13,10 +13,12 @@ from optant.beliefs.kernel import VARIANCES, Terms
 from optant.beliefs.rows import as_floats, check_range
 from optant.support.blas import one_blas_thread
 from optant.support.checks import positive_number
+from optant.support.memory import physical_memory
 from optant.support.types import Array, Floats
 
-# Their covariance takes 800 MB.
 MAX_CANDIDATES = 10_000
+# For each pair of candidates: the covariance, and the copies that checking and factoring it take.
+_BYTES = 64
 # Of the outcomes' variance. Less noise would leave the posterior to rounding errors.
 _LEAST_NOISE = 1e-6
 
@@ -102,8 +104,11 @@ class GaussianProcess:
         return belief
 
     def _begin(self, features: Features, noise_sd: float | None) -> None:
-        if not 1 <= len(features.values) <= MAX_CANDIDATES:
-            raise ValueError(f"there must be from 1 to {MAX_CANDIDATES:,} candidates, not {len(features.values):,}")
+        count = len(features.values)
+        if not 1 <= count <= MAX_CANDIDATES:
+            raise ValueError(f"there must be from 1 to {MAX_CANDIDATES:,} candidates, not {count:,}")
+        if (needed := _BYTES * count**2) > physical_memory():
+            raise ValueError(f"{count:,} candidates need {needed / 1e9:.1f} GB, more than there is: list fewer")
         self._features = features
         self._given_noise = None if noise_sd is None else positive_number("noise_sd", noise_sd)
         self._arms, self._rewards = np.empty(0, dtype=np.int64), np.empty(0)
