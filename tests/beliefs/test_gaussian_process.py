@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import optant as op
-from optant import beliefs
+from optant import bandits, beliefs
 from optant.beliefs.features import Features
 from optant.beliefs.kernel import Terms
 
@@ -111,6 +111,13 @@ def test_saved_and_pickled_beliefs_go_on_alike(tmp_path):
         np.testing.assert_array_equal(each.mean, belief.mean)
 
 
+def test_a_policy_starts_from_the_posterior():
+    belief = learned(MIXED, *mixed_data())
+    problem = bandits.Gaussian(np.arange(33.0), horizon=1)
+    runs = op.simulate(problem, bandits.KnowledgeGradient(belief.posterior()), 2, seed=0, record="arm")
+    assert (runs.paths["arm"] == belief.knowledge_gradient().argmax()).all()
+
+
 def test_the_posterior_is_a_copy():
     belief = learned(MIXED, *mixed_data())
     before = belief.mean.copy()
@@ -127,6 +134,8 @@ def test_the_posterior_is_a_copy():
         (True, 1, "whole"),
         ([0, 1], [1, np.nan], "finite"),
         ([0, 1], [1], "each arm"),
+        ([0, 1], [1, 1e60], "another unit"),
+        ([0, 1], [0, 1e-200], "another unit"),
     ],
 )
 def test_a_bad_update_changes_nothing(arm, reward, message):

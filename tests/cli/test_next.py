@@ -119,6 +119,10 @@ def test_without_two_different_outcomes_it_explores_and_claims_nothing(outcomes)
     assert written[["next", "runs"]][:2].to_numpy().tolist() == [[1, 0], [1, 0]]
 
 
+def test_the_report_keeps_the_digits_that_tell_outcomes_apart():
+    assert "1000000003 " in str(ranked("x,y\n1,1000000001\n2,\n3,1000000003\n"))
+
+
 def test_steady_repeats_beat_one_lucky_result():
     rows = [f"{name},{level + shift}" for name, level in (("a", 10), ("b", 5), ("c", 4)) for shift in (-4, 0, 4) * 3]
     ranking = ranked("\n".join(["name,y", *rows, "lucky,11"]))

@@ -21,6 +21,7 @@ MAX_CANDIDATES = 10_000
 _BYTES = 64
 # Of the outcomes' variance. Less noise would leave the posterior to rounding errors.
 _LEAST_NOISE = 1e-6
+_LARGEST = 1e40
 
 
 class GaussianProcess:
@@ -55,6 +56,8 @@ class GaussianProcess:
             raise ValueError(f"arm must be a whole number from 0 to {count - 1}, not {np.asarray(arm)[~known][0]}")
         check_range("reward", rewards)
         arms, rewards = np.append(self._arms, arms), np.append(self._rewards, rewards)
+        if len(rewards) and (np.abs(rewards).max() > _LARGEST or 0 < np.ptp(rewards) < 1 / _LARGEST):
+            raise ValueError(f"outcomes above {_LARGEST:g}, or all within {1 / _LARGEST:g}, need another unit")
         order = np.lexsort([rewards, arms])
         self._arms, self._rewards, self._fit = arms[order].astype(np.int64), rewards[order], None
 
@@ -110,7 +113,7 @@ class GaussianProcess:
         if (needed := _BYTES * count**2) > physical_memory():
             raise ValueError(f"{count:,} candidates need {needed / 1e9:.1f} GB, more than there is: list fewer")
         self._features = features
-        self._given_noise = None if noise_sd is None else positive_number("noise_sd", noise_sd)
+        self._given_noise = None if noise_sd is None else positive_number("noise_sd", noise_sd, _LARGEST)
         self._arms, self._rewards = np.empty(0, dtype=np.int64), np.empty(0)
         self._fit: CorrelatedNormal | None = None
 

@@ -1,7 +1,8 @@
 """Which experiment to run next, from a table of candidates."""
 
+import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -103,17 +104,23 @@ class Ranking:
             if self.best_tried != self.best:
                 lines.append(f"Best of those tried: {self._with_estimate(self.best_tried)}")
             lines.append(f"One measurement is off by about {self.noise_sd:.2g}.")
-        head = self.table().head(top).astype(object).map(lambda cell: "" if pd.isna(cell) else _short(cell))
-        for place, name in enumerate(self.estimates, self.candidates.shape[1]):
-            if name in ("uncertainty", "value"):
-                head.iloc[:, place] = ["" if np.isnan(cell) else f"{cell:.3g}" for cell in self.estimates[name][:top]]
-        shown = head.set_axis(head.index + 1).rename_axis("row", axis=1)
-        return "\n".join([*lines, "", shown.to_string(max_cols=20)])
+        head = self.estimates.head(top).copy()
+        for name in ("average", "mean"):
+            head[name] = head[name].map(self._rounded)
+        for name in ("uncertainty", "value"):
+            head[name] = head[name].map(lambda number: float(f"{number:.3g}"))
+        table = replace(self, candidates=self.candidates.head(top), estimates=head).table().astype(object)
+        shown = table.map(lambda cell: "" if pd.isna(cell) else _short(cell)).set_axis(table.index + 1)
+        return "\n".join([*lines, "", shown.rename_axis("row", axis=1).to_string(max_cols=20)])
+
+    def _rounded(self, outcome: float) -> float:
+        """To the third digit of the noise."""
+        return outcome if np.isnan(self.noise_sd) else round(outcome, 2 - math.floor(math.log10(self.noise_sd)))
 
     def _with_estimate(self, row: int) -> str:
         mean, uncertainty, runs = self.estimates.loc[row, ["mean", "uncertainty", "runs"]]
         tried = f"{runs:.0f} run(s)" if runs else "not tried yet"
-        return f"{self.describe(row)}: {mean:.6g} +/- {uncertainty:.2g} ({tried})"
+        return f"{self.describe(row)}: {_short(self._rounded(mean))} +/- {uncertainty:.2g} ({tried})"
 
 
 def rank_experiments(
@@ -184,5 +191,5 @@ def _listed(items: Sequence[object]) -> str:
 
 
 def _short(value: object, width: int = 40) -> str:
-    text = f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
+    text = f"{value:.12g}" if isinstance(value, float) else " ".join(str(value).split())
     return text if len(text) <= width else text[: width - 3] + "..."
