@@ -113,7 +113,7 @@ def test_saved_and_pickled_beliefs_go_on_alike(tmp_path):
 
 def test_a_policy_starts_from_the_posterior():
     belief = learned(MIXED, *mixed_data())
-    problem = bandits.Gaussian(np.arange(33.0), horizon=1)
+    problem = bandits.Gaussian(np.arange(33.0), noise_sd=1, horizon=1)
     runs = op.simulate(problem, bandits.KnowledgeGradient(belief.posterior()), 2, seed=0, record="arm")
     assert (runs.paths["arm"] == belief.knowledge_gradient().argmax()).all()
 

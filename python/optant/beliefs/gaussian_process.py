@@ -43,6 +43,10 @@ class GaussianProcess:
         The standard deviation of a measurement, if it is known.
     """
 
+    _arms: Array
+    _rewards: Floats
+    _fit: CorrelatedNormal | None
+
     def __init__(self, features: Any, noise_sd: float | None = None) -> None:
         self._begin(Features.of(features), noise_sd)
 
@@ -115,7 +119,7 @@ class GaussianProcess:
         self._features = features
         self._given_noise = None if noise_sd is None else positive_number("noise_sd", noise_sd, _LARGEST)
         self._arms, self._rewards = np.empty(0, dtype=np.int64), np.empty(0)
-        self._fit: CorrelatedNormal | None = None
+        self._fit = None
 
     def _fitted(self) -> CorrelatedNormal:
         if self._fit is None:
