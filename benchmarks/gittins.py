@@ -63,7 +63,7 @@ def index_table(size, discount, n_jobs=1):
 
 def main():
     bisection_table(1, 0.5, 5, 0.1)
-    # The rival's horizons are about the shortest that are right to 1e-7.
+    # The rival gets shorter horizons than ours, which still agree to 1e-7.
     for size, discount, horizon in [(40, 0.95, 160), (40, 0.9, 80), (8, 0.99, 800)]:
         rival = partial(bisection_table, size, discount, horizon, 1e-7)
         ours, theirs = race(partial(index_table, size, discount), rival, rounds=3)

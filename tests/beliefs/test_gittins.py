@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -25,6 +28,17 @@ def test_bernoulli_indices_match_the_whole_lattice(discount):
     cases = [*drawn, (1e-6, 1e-6), (1e-6, 1), (1, 1e-6), (1e9, 1e9), (1e-6, 1e9), (1e9, 1e-6), (1e5, 2e5)]
     expected = [by_whole_lattice(*case, discount) for case in cases]
     np.testing.assert_allclose(gittins_bernoulli(*np.transpose(cases), discount=discount), expected, rtol=0, atol=1e-7)
+
+
+def test_tables_that_other_methods_computed():
+    # Bernoulli by bisection on the whole lattice; normal by splines and Gauss-Legendre quadrature.
+    tables, counts = json.loads(Path(__file__).with_name("gittins_indices.json").read_text()), np.arange(1, 11)
+    for discount, expected in tables["bernoulli"].items():
+        found = gittins_bernoulli(counts[:, None], counts, discount=float(discount))
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-7)
+    for discount, expected in tables["normal"].items():
+        found = gittins_normal(0, 1 / np.array(tables["weights"]), 1, discount=float(discount))
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6)
 
 
 def test_published_indices():

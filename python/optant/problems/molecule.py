@@ -91,7 +91,7 @@ class Molecule(FromNormalPrior):
 
 
 def _read_sites(given: Any) -> tuple[tuple[str, ...], ...]:
-    lists = list | tuple | np.ndarray
+    lists = (list, tuple, np.ndarray)
     if not isinstance(given, lists) or not all(isinstance(site, lists) for site in given):
         raise TypeError(f"sites must hold a list of names for each site, as [['H', 'F'], ['H', 'OH']], not {given!r}")
     sites = tuple(tuple(map(str, site)) for site in given)
