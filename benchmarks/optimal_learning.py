@@ -26,7 +26,10 @@ def prior_and_truth(arms):
 
 
 def numpy_loop(score, belief, truth, horizon, replications):
-    """Each replication's regret. BLAS updates the covariance in place, and a draw comes from an updated root."""
+    """Each replication's regret. BLAS updates the matrix in place.
+
+    A draw for "thompson" comes from an updated root of low rank, and for "refactored" from a new Cholesky factor.
+    """
     rng, regrets = np.random.default_rng(1), np.zeros(replications)
     if score == "thompson":
         values, vectors = np.linalg.eigh(belief.covariance)
@@ -47,6 +50,9 @@ def numpy_loop(score, belief, truth, horizon, replications):
             else:
                 if score == "interval":
                     arm = (mean + Z * np.sqrt(matrix.diagonal())).argmax()
+                elif score == "refactored":
+                    root = np.linalg.cholesky(matrix + 1e-9 * np.eye(len(mean)))
+                    arm = (mean + root @ rng.standard_normal(len(mean))).argmax()
                 else:
                     arm = with_numpy(mean, matrix.T, noise).argmax()
                 column = matrix[:, arm].copy()
@@ -77,6 +83,7 @@ def main():
     with one_blas_thread():
         simulation("gradient", bandits.KnowledgeGradient, 100, 50, 200, 10)
         simulation("gradient", bandits.KnowledgeGradient, 256, 50, 48, 3)
+        simulation("refactored", bandits.Thompson, 100, 50, 1000, 50)
         for score, policy in [("interval", interval), ("thompson", bandits.Thompson)]:
             simulation(score, policy, 100, 50, 1000, 200)
             simulation(score, policy, 100, 500, 200, 20)

@@ -2,7 +2,7 @@
 
 All try each arm once first. The step t = 1, 2, ... also counts outcomes that the policy did not choose, and an arm's
 pulls count its pending choices. An arm that still awaits its first reward is given the best mean of the others.
-With a joint `belief`, the prior stands in for first trials, means are the posterior's, and each arm counts one more pull.
+With a joint `belief`, the prior stands in for first trials, means are the posterior's, and pulls count from 1.
 """
 
 import copy

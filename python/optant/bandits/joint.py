@@ -34,7 +34,7 @@ def own_belief(belief: Belief, others: str = "") -> Belief:
 
 
 def is_joint(belief: object) -> bool:
-    return isinstance(belief, beliefs.CorrelatedNormal) or isinstance(belief, beliefs.Sampled | beliefs.Ensemble)
+    return isinstance(belief, beliefs.CorrelatedNormal | beliefs.Sampled | beliefs.Ensemble)
 
 
 def rewards_of(belief: Any) -> Rewards:
@@ -85,4 +85,4 @@ def normal_rule(
 
 
 def _is_diagonal(matrix: Floats) -> bool:
-    return np.count_nonzero(matrix[0, 1:]) == 0 and np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())
+    return not matrix[0, 1:].any() and bool(np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal()))
