@@ -21,7 +21,7 @@ import optant as op
 
 op.molte.register_problem("Steps", lambda generator, top=3: (np.linspace(0, top, 4), 1.0))
 op.molte.register_policy(
-    "Always", lambda arm: op.Rule(lambda available: np.full(len(available), int(arm))), default=0, space=op.Integer(0, 3)
+    "Always", lambda at: op.Rule(lambda available: np.full(len(available), int(at))), default=0, space=op.Integer(0, 3)
 )
 """
 OWN_SHEET = HEADER + "Steps(6),uninformative,2,independent,Online,4,Always(1),Always(*),Always(0),Always(3)\n"
@@ -87,6 +87,16 @@ def test_offline_figures_follow_from_the_runs(sheet):
     np.testing.assert_allclose(table["chance_winning"], (costs == costs.min(axis=0)).mean(axis=1))
     tuned = molte.policy_for(PolicyCell("IE", result.tuned["IE(*)"]), result.row)
     np.testing.assert_array_equal(costs[1], op.simulate(problem, tuned, 40, result.comparison.seed).opportunity_cost)
+
+
+def test_the_lead_has_the_margin_of_the_tables_differences():
+    cells = tuple(map(PolicyCell, ["EXPT", "IE", "UCB", "UCBV", "KLUCB"]))
+    (result,) = molte.run([Row(problem="bubeck 3", budget=50, online=True, policies=cells)], repeats=30, seed=0)
+    line = result.table().loc[result.best[0]]
+    lead, margin = map(float, result.lead.split("±"))
+    assert result.title == "Row 1: Bubeck3"
+    assert lead == pytest.approx(-line["difference"], rel=0.05)
+    assert margin == pytest.approx(line["difference_high"] - line["difference"], rel=0.05)
 
 
 def test_a_row_that_comes_again_gets_other_random_numbers():
@@ -196,7 +206,7 @@ def test_the_command_takes_a_prior_file_and_notices_when_it_changes(tmp_path):
 
 
 def test_the_command_names_the_line_of_a_fault_in_a_users_file(own_sheet, tmp_path):
-    (tmp_path / "own.py").write_text(OWN_CODE.replace("int(arm)", "missing"))
+    (tmp_path / "own.py").write_text(OWN_CODE.replace("int(at)", "missing"))
     done = command(own_sheet, "--out", tmp_path / "out", "--code", tmp_path / "own.py")
     assert done.exit_code == 1
     assert "own.py, line 7: NameError" in done.output

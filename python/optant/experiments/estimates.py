@@ -52,8 +52,11 @@ class Estimate(float):
         return {"mean": self.mean, "stderr": self.stderr, "count": self.count}
 
     def __repr__(self) -> str:
+        return self.text()
+
+    def text(self, comparisons: int = 1) -> str:
         """The mean, and the half-width of its 95% interval."""
-        margin = self.interval()[1] - self.mean
+        margin = self.interval(comparisons=comparisons)[1] - self.mean
         if not margin > 1e-9 * abs(self.mean):
             return f"{self.mean:,.8g}"
         decimals = max(1 - math.floor(math.log10(margin)), 0)

@@ -77,7 +77,7 @@ class SheetResult(Result):
                 "best policy": ", ".join(result.best),
                 "its score": str(result.best_score),
                 "reference": result.comparison.baseline,
-                "lead over it": "" if result.lead is None else str(result.lead),
+                "lead over it": result.lead,
             }
             for result in self.rows
         ]

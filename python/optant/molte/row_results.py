@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 NOTE = (
-    "The mean is of MOLTE's score, a share of the truth's range. Offline it is the opportunity cost of the final "
+    "The mean is of MOLTE's score, in units of the truth's range. Offline it is the opportunity cost of the final "
     "choice, and lower is better. Online it is the true reward per measurement, and higher is better. Either way, a "
     "positive difference means that the reference, a row's first policy, did better. Each low and high bound a 95% "
     "interval; a row's differences are paired on common random numbers, and their intervals all hold together. "
@@ -62,9 +62,11 @@ class RowResult(Result):
         return self.comparison[self.best[0]].estimate(self.row.score)
 
     @property
-    def lead(self) -> Estimate | None:
-        """By how much the best policy is ahead of the reference; None if the reference is among the best."""
-        return None if self.comparison.baseline in self.best else Estimate.of(-self.differences(self.best[0]))
+    def lead(self) -> str:
+        """By how much the best policy is ahead of the reference, with a margin that allows for picking it from many."""
+        if self.comparison.baseline in self.best:
+            return ""
+        return Estimate.of(-self.differences(self.best[0])).text(len(self.comparison) - 1)
 
     @property
     def settings(self) -> dict[str, str | float | None]:
@@ -122,7 +124,7 @@ class RowResult(Result):
 
     def summary(self) -> Summary:
         finding = f"{having(self.best)} the best mean score: {self.best_score}."
-        if self.lead is not None:
+        if self.lead:
             finding += f" The lead over {self.comparison.baseline} is {self.lead}."
         facts = {name.replace("_", " "): str(value) for name, value in self.settings.items() if value is not None}
         facts["budget"] = f"{self.row.budget:.15g} ({self.measurements:,} measurements)"
