@@ -114,8 +114,20 @@ def test_saved_and_pickled_beliefs_go_on_alike(tmp_path):
 def test_a_policy_starts_from_the_posterior():
     belief = learned(MIXED, *mixed_data())
     problem = bandits.Gaussian(np.arange(33.0), noise_sd=1, horizon=1)
-    runs = op.simulate(problem, bandits.KnowledgeGradient(belief.posterior()), 2, seed=0, record="arm")
+    runs = op.simulate(problem, bandits.KnowledgeGradient(belief), 2, seed=0, record="arm")
     assert (runs.paths["arm"] == belief.knowledge_gradient().argmax()).all()
+
+
+@pytest.mark.parametrize("name", ["Thompson", "Greedy", "BayesUCB", "IntervalEstimation", "Kriging"])
+def test_a_policy_takes_the_belief_as_its_present_posterior(name):
+    kind, belief = getattr(bandits, name), learned(MIXED, *mixed_data())
+    policies = kind(belief), kind(belief.posterior())
+    belief.update(0, 100.0)
+    problem = bandits.Gaussian(np.arange(33.0) / 10, noise_sd=1, horizon=6)
+    paths = [op.simulate(problem, policy, 3, seed=0, record="arm").paths["arm"] for policy in policies]
+    np.testing.assert_array_equal(*paths)
+    with pytest.raises(ValueError, match="two outcomes that differ"):
+        op.simulate(problem, kind(learned(MIXED, [0, 1], [2.0, 2.0])), 1)
 
 
 def test_the_posterior_is_a_copy():

@@ -56,12 +56,13 @@ def test_the_command_ranks_plots_and_keeps_text_as_text():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--out c.csv", "overwrite"),
+        ("--out c.csv", "--out c.csv would overwrite"),
+        ("--plot c.csv", "--plot c.csv would overwrite"),
         ("--plot r.doc", ".png"),
         ("--out r.xlsx", "writes CSV"),
         ("--ignore heet", "Heat"),
         ("--features heat,yield", "cannot be a feature"),
-        ("--noise-sd 0", "noise_sd"),
+        ("--noise-sd 0", "--noise-sd must"),
         ("--batch 5000", "batch"),
     ],
 )
@@ -99,6 +100,10 @@ def test_minimising_mirrors_maximising():
         ("drug,x,z,y\na,1,2,1\nb,2,3,\nSource: lab,,,\n", ["x", "z"], [1, 0]),
         ("run time,mean,y\n1,2,1\n2,3,\n", ["run time", "mean"], [1, 0]),
         ("in,y\nwater,1\nWATER,2\nWater.,3\nCo,\nCO,\nc1ccccc1,\nC1CCCCC1,\n", [], [3, 0, 0, 0, 0]),
+        ("Run order,Run date,Analyst,Done?,x,y\n1,1,A,yes,5,1\n2,2,B,yes,5,2\n3,3,A,no,6,\n", ["x"], [2, 0]),
+        ("Exp #,sowing date,y\n1,5,1\n2,6,\n3,7,2\n", ["sowing date"], [1, 0, 1]),
+        ("drug,x,z,y\nAB-1,1,2,1\nAB-2,2,3,\nAB-3,3,1,\nAB-4,4,1,\nab-1,,,2\n", ["x", "z"], [2, 0, 0, 0]),
+        ("drug,x,z,y\nCo,1,2,1\nCO,2,3,\nNi,3,1,\nCu,4,1,\nCO,,,2\nco,,,3\n", ["x", "z"], [1, 1, 0, 0, 1]),
         ("x,y\n1,1\n1,2\n", ["x"], [2]),
     ],
 )
@@ -121,6 +126,21 @@ def test_without_two_different_outcomes_it_explores_and_claims_nothing(outcomes)
 
 def test_the_report_keeps_the_digits_that_tell_outcomes_apart():
     assert "1000000003 " in str(ranked("x,y\n1,1000000001\n2,\n3,1000000003\n"))
+
+
+def test_potencies_across_decades_are_minimised_by_ratio():
+    table = pd.DataFrame({"x": np.arange(13.0)})
+    table["y"] = (20 * 10 ** ((table["x"] - 5) ** 2 / 8))[::2]
+    ranking = rank_experiments(table, "y", minimize=True)
+    in_logs = rank_experiments(table.assign(y=np.log(table["y"])), "y", minimize=True)
+    assert (ranking.by_ratio, in_logs.by_ratio) == (True, False)
+    assert (ranking.best, ranking.batch) == (5, in_logs.batch)
+    mean, uncertainty = ranking.estimates[["mean", "uncertainty"]].to_numpy().T
+    np.testing.assert_allclose([np.log(mean), uncertainty / mean], in_logs.estimates[["mean", "uncertainty"]].T)
+    assert "compared by ratio" in str(ranking)
+    assert ranking.plot().axes[0].get_xscale() == "log"
+    assert not rank_experiments(table, "y", minimize=True, noise_sd=5).by_ratio
+    assert not ranked("x,y\n1,0.5\n2,40\n3,55\n4,60\n5,80\n", minimize=True).by_ratio
 
 
 def test_steady_repeats_beat_one_lucky_result():

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from optant.support.memory import physical_memory
 from optant.support.types import Floats
 
 if TYPE_CHECKING:
-    from optant.beliefs import CorrelatedNormal, Ensemble, Sampled
+    from optant.beliefs import CorrelatedNormal, Ensemble, GaussianProcess, Sampled
 
-Joint: TypeAlias = "CorrelatedNormal | Sampled | Ensemble"
+Joint: TypeAlias = "CorrelatedNormal | GaussianProcess | Sampled | Ensemble"
 Belief = TypeVar("Belief")
 
 
@@ -29,12 +29,13 @@ def own_belief(belief: Belief, others: str = "") -> Belief:
     elif not is_joint(belief):
         kinds = f"beliefs.Beta(...), Gamma(...), Normal(...){others}, NormalGamma(...), CorrelatedNormal(...)"
         advice = " Give a linear belief its alternatives with .over(features)." * isinstance(belief, beliefs.Linear)
-        raise TypeError(f"belief must be {kinds}, Sampled(...) or Ensemble(...), not {belief!r}.{advice}")
-    return copy.copy(belief)
+        kinds += ", GaussianProcess(...), Sampled(...) or Ensemble(...)"
+        raise TypeError(f"belief must be {kinds}, not {belief!r}.{advice}")
+    return copy.copy(_held_fixed(belief))
 
 
 def is_joint(belief: object) -> bool:
-    return isinstance(belief, beliefs.CorrelatedNormal | beliefs.Sampled | beliefs.Ensemble)
+    return _refits(belief) or isinstance(belief, beliefs.CorrelatedNormal | beliefs.Sampled | beliefs.Ensemble)
 
 
 def rewards_of(belief: Any) -> Rewards:
@@ -44,6 +45,7 @@ def rewards_of(belief: Any) -> Rewards:
 
 def joint_rule(belief: Any, score: str, arena: Arena, **settings: Any) -> Rule:
     """The rule that pulls the arm with the highest score under a joint belief. See `normal_rule` for the scores."""
+    belief = _held_fixed(belief)
     if not isinstance(belief, beliefs.CorrelatedNormal):
         from optant.bandits.model_policies import model_rule
 
@@ -82,6 +84,15 @@ def normal_rule(
     if covariances.ndim == 3 and all(map(_is_diagonal, covariances)):
         covariances = np.diagonal(covariances, axis1=1, axis2=2)
     return native.rule(means, covariances, noises, first, physical_memory() // 4, score, **settings)
+
+
+def _refits(belief: object) -> bool:
+    """Whether it is a `GaussianProcess`. Naming that class would load scikit-learn for every other belief."""
+    return hasattr(belief, "_for_policy")
+
+
+def _held_fixed(belief: Belief) -> Belief:
+    return cast(Any, belief)._for_policy() if _refits(belief) else belief
 
 
 def _is_diagonal(matrix: Floats) -> bool:

@@ -15,11 +15,15 @@ from optant.support.types import Array, Floats
 
 _SERIAL = r"(id|no|nr|number|#)"
 # Headings of what is written down about a run, and of what names a thing.
+_DONE = r"(done|completed?|finished|tested|tried|measured|planned|run)"
 _RECORD = re.compile(
-    rf"(.* )?(notes?|comments?|remarks?)|status|operator|date|timestamp|(run|trial|rep|replicate|repeat)( ?{_SERIAL})?"
+    rf"(.* )?(notes?|comments?|remarks?)|status|operator|analyst|technician|timestamp|{_DONE}( by| on| ?\?)?"
+    rf"|(({_DONE}|test|experiment|measurement|analysis) )?date|date (of )?({_DONE}|test|experiment)"
+    rf"|(run|trial|rep|replicate|repeat)( ?{_SERIAL})?|(run|std|standard) order"
 )
 _NAME = re.compile(
     rf"(.* )?(id|name|label|code)|{_SERIAL}|index|row|(candidate|sample|experiment|compound)( ?{_SERIAL})?"
+    rf"|(expt?|entry|test|recipe|formulation) ?{_SERIAL}"
 )
 
 
@@ -135,6 +139,11 @@ def _with_repeats_filled(columns: pd.DataFrame, names: list[Hashable], features:
     bare = columns[features].isna().all(axis=1)
     if not names or not features or not bare.any():
         return columns
-    described = pd.Series(columns.index).mask(bare).groupby(columns[names[0]], observed=True).transform("first")
+    rows, name = pd.Series(columns.index).mask(bare), columns[names[0]]
+    described = rows.groupby(name, observed=True).transform("first")
+    # Failing that, a name in another letter case, if only one candidate has it.
+    folded = name.astype("string").str.casefold()
+    only_one = name.astype("string").mask(bare).groupby(folded).transform("nunique").eq(1).fillna(False)
+    described = described.fillna(rows.groupby(folded).transform("first").where(only_one))
     sources = described.where(bare).fillna(pd.Series(columns.index)).astype(int)
     return columns.iloc[sources].reset_index(drop=True)

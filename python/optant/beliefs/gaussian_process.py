@@ -32,6 +32,7 @@ class GaussianProcess:
     fitted to the outcomes so far by scikit-learn's marginal likelihood, with a weak penalty that keeps a fit to very
     few outcomes sensible. The fit is made afresh when a result is next asked for, so neither the order of the updates
     nor the units of features and outcomes matter. Until two outcomes differ, their scale is taken as `noise_sd`, or 1.
+    From then on a policy accepts it, and starts from its `posterior()`.
 
     Parameters
     ----------
@@ -109,6 +110,15 @@ class GaussianProcess:
         belief._begin(Features(state["values"], state["categorical"]), state["noise_sd"])
         belief.update(state["arms"], state["rewards"])
         return belief
+
+    def _for_policy(self) -> CorrelatedNormal:
+        """A policy never refits, so it would keep a made-up scale for good."""
+        if len(np.unique(self._rewards)) < 2:
+            raise ValueError(
+                f"a policy needs a GaussianProcess with two outcomes that differ, to know their scale, not {self!r}. "
+                "Measure its next_experiments(5) and update it first, or state a prior with CorrelatedNormal."
+            )
+        return self._fitted()
 
     def _begin(self, features: Features, noise_sd: float | None) -> None:
         count = len(features.values)

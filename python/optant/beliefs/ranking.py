@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PLOTTED = 20
+_DECADES = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +35,8 @@ class Ranking:
         best: The candidate with the best mean, tried or not. None until two outcomes differ.
         best_tried: The same among those that have been measured. None if none has.
         noise_sd: Of one measurement. NaN until two outcomes differ.
+        by_ratio: Whether the model is of the outcome's logarithm. `mean` is then a geometric mean, and the standard
+            deviations are to first order: the logarithm's, times `mean` or, for `noise_sd`, times the best mean.
         features, ignored: The columns that the model used, and those that played no part.
         skipped: The rows that held neither a feature nor an outcome.
     """
@@ -45,6 +48,7 @@ class Ranking:
     best: int | None
     best_tried: int | None
     noise_sd: float
+    by_ratio: bool
     features: list[Hashable]
     ignored: list[Hashable]
     skipped: list[int]
@@ -71,8 +75,12 @@ class Ranking:
         places, is_next = np.arange(len(shown)), shown["next"] > 0
         figure, (means, values) = new_figure(2, height=1.8 + 0.25 * len(shown))
         figure.set_figwidth(12)
-        means.errorbar(shown["mean"], places, xerr=1.96 * shown["uncertainty"], fmt="o", label="mean, 95% interval")
-        means.plot(shown["average"], places, "x", color="black", label="measured average")
+        mean, reach = shown["mean"], 1.96 * shown["uncertainty"]
+        if self.by_ratio:
+            means.set_xscale("log")
+            reach = mean.to_numpy() * np.abs(np.expm1(np.outer([-1, 1], reach / mean)))
+        means.errorbar(mean, places, xerr=reach, fmt="o", label="mean, 95% interval")
+        means.plot(shown["average"], places, "x", color="black", zorder=3, label="measured average")
         if self.best is not None:
             means.axvline(shown.loc[self.best, "mean"], color=COLOURS[2], linestyle="--", label="best so far")
         for chosen, colour, label in ((is_next, COLOURS[1], "try next"), (~is_next, "0.7", None)):
@@ -92,6 +100,8 @@ class Ranking:
             f"{len(self.estimates):,} candidate(s), {self.estimates['runs'].sum():,} measurement(s) of {self.outcome}.",
             f"Features: {_listed(self.features) or 'none, so each candidate stands alone'}.",
         ]
+        if self.by_ratio:
+            lines.append("The outcomes span decades, so they are compared by ratio.")
         if self.ignored:
             lines.append(f"Ignored: {_listed(self.ignored)}.")
         if self.skipped:
@@ -103,7 +113,7 @@ class Ranking:
             lines.append(f"Best so far: {self._with_estimate(self.best)}")
             if self.best_tried != self.best:
                 lines.append(f"Best of those tried: {self._with_estimate(self.best_tried)}")
-            lines.append(f"One measurement is off by about {self.noise_sd:.2g}.")
+            lines.append(f"One measurement is off by {self._off_by(self.noise_sd, self.best)}.")
         head = self.estimates.head(top).copy()
         for name in ("average", "mean"):
             head[name] = head[name].map(self._rounded)
@@ -113,14 +123,22 @@ class Ranking:
         shown = table.map(lambda cell: "" if pd.isna(cell) else _short(cell)).set_axis(table.index + 1)
         return "\n".join([*lines, "", shown.rename_axis("row", axis=1).to_string(max_cols=20)])
 
+    def _off_by(self, deviation: float, row: int) -> str:
+        if self.by_ratio:
+            return f"a factor of about {np.exp(deviation / self.estimates.loc[row, 'mean']):.3g}"
+        return f"about {deviation:.2g}"
+
     def _rounded(self, outcome: float) -> float:
-        """To the third digit of the noise."""
+        """To the third digit of the noise or, by ratio, to its own."""
+        if self.by_ratio:
+            return float(f"{outcome:.3g}")
         return outcome if np.isnan(self.noise_sd) else round(outcome, 2 - math.floor(math.log10(self.noise_sd)))
 
     def _with_estimate(self, row: int) -> str:
         mean, uncertainty, runs = self.estimates.loc[row, ["mean", "uncertainty", "runs"]]
         tried = f"{runs:.0f} run(s)" if runs else "not tried yet"
-        return f"{self.describe(row)}: {_short(self._rounded(mean))} +/- {uncertainty:.2g} ({tried})"
+        doubt = f", give or take {self._off_by(uncertainty, row)}" if self.by_ratio else f" +/- {uncertainty:.2g}"
+        return f"{self.describe(row)}: {_short(self._rounded(mean))}{doubt} ({tried})"
 
 
 def rank_experiments(
@@ -138,7 +156,8 @@ def rank_experiments(
     Args:
         table: A row for each candidate, and one more for each repeat. It is not changed.
         outcome: The column of results, empty where there is none yet.
-        minimize: Whether lower outcomes are better.
+        minimize: Whether lower outcomes are better. Positive ones that span decades are then compared by ratio,
+            unless `noise_sd` is given.
         batch: How many experiments will run together. Each adds most to what those before it will teach.
         features: The columns that describe a candidate. By default, all but names, notes and other results.
         ignore: Columns that play no part.
@@ -150,7 +169,8 @@ def rank_experiments(
     outcome = find_column(table, outcome)
     found = Candidates.read(table, outcome, _names(features), _names(ignore))
     belief = GaussianProcess(found.features, noise_sd)
-    belief.update(found.arms, sign * found.outcomes)
+    by_ratio = bool(minimize) and noise_sd is None and _spans_decades(found.outcomes)
+    belief.update(found.arms, sign * (np.log(found.outcomes) if by_ratio else found.outcomes))
     mean, log_values = belief.mean, belief.knowledge_gradient(log=True)
     chosen = belief.next_experiments(batch)
 
@@ -158,13 +178,17 @@ def rank_experiments(
         return np.bincount(arms, weights, minlength=len(mean))
 
     runs, informed = by_candidate(found.arms), len(np.unique(found.outcomes)) > 1
+    shown, deviation, value, noise = sign * mean, np.sqrt(belief.variance), np.exp(log_values), belief.noise_sd
+    if by_ratio:
+        shown = np.exp(shown)
+        deviation, value, noise = shown * deviation, -shown.min() * np.expm1(-value), shown.min() * noise
     estimates = {
         "next": by_candidate(chosen),
         "runs": runs,
         "average": by_candidate(found.arms, found.outcomes) / np.where(runs, runs, np.nan),
-        "mean": sign * mean if runs.any() else np.nan,
-        "uncertainty": np.sqrt(belief.variance) if informed else np.nan,
-        "value": np.exp(log_values) if informed else np.nan,
+        "mean": shown if runs.any() else np.nan,
+        "uncertainty": deviation if informed else np.nan,
+        "value": value if informed else np.nan,
     }
     order = pd.unique(np.concatenate([chosen, np.argsort(-log_values, kind="stable")]))
     rows, describing = found.rows[order], [name for name in table if name in (*found.names, *found.features)]
@@ -175,11 +199,20 @@ def rank_experiments(
         batch=found.rows[chosen].tolist(),
         best=int(found.rows[mean.argmax()]) if informed else None,
         best_tried=int(found.rows[np.where(runs, mean, -np.inf).argmax()]) if runs.any() else None,
-        noise_sd=belief.noise_sd if informed else np.nan,
+        noise_sd=noise if informed else np.nan,
+        by_ratio=by_ratio,
         features=list(found.features),
         ignored=found.ignored,
         skipped=found.skipped.tolist(),
     )
+
+
+def _spans_decades(outcomes: Array) -> bool:
+    """Positive, two decades apart, and likelier log-normal than normal. The largest would then drown the smallest."""
+    if len(outcomes) < 3 or not 0 < outcomes.min() <= outcomes.max() / _DECADES:
+        return False
+    logs = np.log(outcomes) - np.log(outcomes.max())
+    return bool(logs.std() * np.exp(logs.mean()) < np.exp(logs).std())
 
 
 def _names(given: Sequence[Hashable]) -> list[Hashable]:
@@ -191,5 +224,7 @@ def _listed(items: Sequence[object]) -> str:
 
 
 def _short(value: object, width: int = 40) -> str:
+    if isinstance(value, pd.Timestamp) and value == value.normalize():
+        value = value.date()
     text = f"{value:.12g}" if isinstance(value, float) else " ".join(str(value).split())
     return text if len(text) <= width else text[: width - 3] + "..."

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -29,13 +29,19 @@ def explained() -> Iterator[None]:
         message = "\n".join([str(error), *getattr(error, "__notes__", [])])
         message = message.replace("dayfirst=True", "--dayfirst").replace("dayfirst=False", "--monthfirst")
         message = re.sub(r"\b(encoding|decimal|thousands|dayfirst|sheet)=", r"--\1 ", message)
+        message = re.sub(r"^noise_sd\b", "--noise-sd", message)
         typer.echo(f"Error: {message}", err=True)
         raise typer.Exit(1) from error
 
 
-def check_output(out: Path, *inputs: Path) -> None:
+def column_names(columns: Container[object], given: Sequence[str]) -> list[str]:
+    """Names may come one to an option, or with commas between."""
+    return [name.strip() for text in given for name in ([text] if text in columns else text.split(","))]
+
+
+def check_output(out: Path, *inputs: Path, option: str = "--out") -> None:
     """Before the work, not after it."""
     if not out.resolve().parent.is_dir():
         raise ValueError(f"cannot write {out}: there is no folder {out.parent}")
     if out.exists() and any(out.samefile(path) for path in inputs):
-        raise ValueError(f"--out {out} would overwrite an input: give another name")
+        raise ValueError(f"{option} {out} would overwrite an input: give another name")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from optant.cli.common import column_names
 from optant.experiments.estimates import Estimate
 from optant.io.lookup import find_column, numeric_column
 from optant.supervised import CostMatrix, TaskLearner, TaskTree
@@ -42,7 +43,7 @@ class Data:
         """With `any_target`, the outcome may be text."""
         if len(table) < _LEAST_ROWS:
             raise ValueError(f"the table has {len(table)} rows, and at least {_LEAST_ROWS} are needed")
-        z, ignore = (_column_names(table, names) for names in (z, ignore))
+        z, ignore = (column_names(table.columns, names) for names in (z, ignore))
         taken = {find_column(table, name) for name in (target, *z, *ignore)}
         kinds = kinds_of(table, [name for name in table.columns if name not in taken])
         if not kinds:
@@ -134,11 +135,6 @@ def _plain_forecast(learner: TaskLearner, X: pd.DataFrame, y: Array, new: pd.Dat
 
 def _squared_error(decision: Array, y: Array) -> Array:
     return np.asarray((y - decision) ** 2)
-
-
-def _column_names(table: pd.DataFrame, given: Sequence[str]) -> list[str]:
-    """Names may come one to an option, or with commas between."""
-    return [name.strip() for text in given for name in ([text] if text in table.columns else text.split(","))]
 
 
 def _outcome(table: pd.DataFrame, name: str, may_be_text: bool) -> Array:

@@ -30,14 +30,14 @@ def next_experiments(
 ) -> None:
     """Rank which experiment to run next, from a table of candidates with some outcomes filled in."""
     from optant.beliefs.ranking import rank_experiments
-    from optant.cli.fitting import _column_names
     from optant.io.atomic import replacing
     from optant.io.spreadsheet import as_csv
     from optant.io.tables import read_with_cells
 
     with common.explained():
-        for path in filter(None, (out, plot)):
-            common.check_output(path, table)
+        for option, path in (("--out", out), ("--plot", plot)):
+            if path is not None:
+                common.check_output(path, table, option=option)
         if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"--plot must end in .png, .svg or .pdf, not {plot.name!r}")
         if out is not None and out.suffix.lower() in (".xlsx", ".xls", ".png", ".svg", ".pdf"):
@@ -48,8 +48,8 @@ def next_experiments(
             outcome,
             minimize=minimize,
             batch=batch,
-            features=_column_names(rows, features or []),
-            ignore=_column_names(rows, ignore or []),
+            features=common.column_names(rows.columns, features or []),
+            ignore=common.column_names(rows.columns, ignore or []),
             noise_sd=noise_sd,
         )
         print(ranking.report(top))
