@@ -240,3 +240,13 @@ def test_bad_input_is_named_and_changes_nothing(call, cause):
     with pytest.raises(ValueError, match=cause):
         call(belief)
     assert belief == CorrelatedNormal(0, np.eye(2))
+
+
+@pytest.mark.parametrize(("size", "length"), [(51, 0.15), (30, 0.5), (200, 0.15), (20, 3)])
+@pytest.mark.parametrize(("digits", "error"), [(15, 1e-4), (3, 1e-3)])
+def test_exact_measurements_under_a_smooth_kernel_are_followed(size, length, digits, error):
+    places = np.linspace(0, 1, size)
+    truth = np.round(5 * np.sin(2 * places / max(length, 1)), digits)
+    belief = CorrelatedNormal(0, 25 * np.exp(-0.5 * ((places[:, None] - places) / length) ** 2), 0)
+    belief.update(np.arange(size), truth)
+    assert_allclose(belief.mean, truth, atol=error)

@@ -53,7 +53,8 @@ class CorrelatedNormal:
         Of shape (M, M), for M up to 16,384. It may be singular. Flaws as small as those of rounding to six digits
         are mended, and larger ones refused.
     noise_sd
-        One number, or one for each alternative. 0 is an exact measurement.
+        One number, or one for each alternative. 0 is an exact measurement. If the covariance is so smooth that rounding
+        makes it singular, it is raised to at least 2e-7 of the alternative's prior standard deviation.
     """
 
     def __init__(self, mean: ArrayLike, covariance: ArrayLike, noise_sd: ArrayLike = 1.0) -> None:
@@ -64,6 +65,7 @@ class CorrelatedNormal:
         means = _for_each("mean", mean, len(matrix), -LARGEST)
         noise_sds = _for_each("noise_sd", noise_sd, len(matrix), 0)
         matrix, root = roots.factored(_within("covariance", matrix, -(LARGEST**2), LARGEST**2))
+        noise_sds = np.maximum(noise_sds, roots.least_noise_sd(root))
         self._begin(_State(means, root, matrix, matrix.diagonal().copy()), noise_sds)
 
     @classmethod

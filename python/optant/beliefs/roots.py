@@ -12,6 +12,8 @@ TOLERANCE = 1e-5
 
 # An exact measurement that leaves less than this share of a variance has left only rounding.
 _ROUNDING = 1e-26
+# As shares of a standard deviation.
+_FAINT, _LEAST_NOISE = 3e-5, 2e-7
 
 
 def factored(matrix: Floats) -> tuple[Floats, Floats]:
@@ -45,6 +47,18 @@ def factored(matrix: Floats) -> tuple[Floats, Floats]:
     kept = values > np.finfo(float).eps * values[-1]
     root = np.ascontiguousarray((vectors[:, kept] * np.sqrt(values[kept])).T * floored * (variances > 0))
     return square(root), root
+
+
+def least_noise_sd(root: Floats) -> Floats:
+    """For each alternative, the noise below which a measurement would be fitted to the rounding of the covariance.
+
+    It is 0 unless the root's rows fade away until rounding cuts them off, as those of a smooth kernel do. What was cut
+    off is then as good as noise, and to take it for signal would magnify it without bound.
+    """
+    spreads = np.sqrt(variances_of(root))
+    cut_off = 0 < len(root) < np.count_nonzero(spreads)
+    fades = cut_off and np.abs(root / np.where(spreads > 0, spreads, 1)).max(axis=1).min() < _FAINT
+    return spreads * (_LEAST_NOISE if fades else 0)
 
 
 def square(root: Floats) -> Floats:
