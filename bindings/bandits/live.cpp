@@ -1,12 +1,15 @@
 // The live agent. Every call keeps the GIL and runs no Python code midway, so each is atomic among threads.
+// A rule that refits is the exception: it runs Python, so its agent declines the shortcuts and relies on its lock.
 #include <pybind11/stl.h>
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <optional>
 
 #include "../bindings.hpp"
 #include "optant/bandits/agent.hpp"
+#include "optant/bandits/model_policy.hpp"
 
 namespace optant::bindings {
 namespace {
@@ -26,6 +29,8 @@ struct Live {
   Limits limits;
   std::vector<py::object> labels;  // by position
   py::type choice_type;            // a named tuple of arm and id
+  bool atomic;
+  std::function<Agent()> new_agent;  // empty unless the rule may refuse a reward
   py::object array_type = py::module_::import("numpy").attr("ndarray");
 
   bool takes(double reward) const {
@@ -46,6 +51,24 @@ struct Live {
     return {available, context ? context->data() : nullptr};
   }
 
+  // Undoes the earlier rewards if the rule refuses one.
+  template <class Learn>
+  void learn_all_or_none(std::size_t count, Learn learn) {
+    const bool undoable = new_agent && count > 1;
+    Archive before;
+    if (undoable) agent.keep(before);
+    try {
+      for (std::size_t at = 0; at < count; ++at) learn(at);
+    } catch (const std::invalid_argument&) {
+      if (!undoable) throw;
+      Archive reader{true, std::move(before.parts)};
+      Agent restored = new_agent();
+      restored.keep(reader);
+      agent = std::move(restored);
+      throw;
+    }
+  }
+
   py::object choose(const Agent::Situation& situation) {
     const Agent::Choice choice = agent.choose(situation);
     // Allocating may collect garbage and so let in a thread that removes the arm: take its label first.
@@ -60,6 +83,7 @@ struct Live {
 
 // The two shortcuts serve plain, valid input. For any other they do nothing and return None, and Python takes over.
 py::object quick_choose(Live& live, PyObject* const* arguments) {
+  if (!live.atomic) return py::none();
   const py::handle given = arguments[0];
   if (!live.agent.shape().features) return given.is_none() ? live.choose({}) : py::none();
   // A subclass may hide something, as a masked array does.
@@ -69,6 +93,7 @@ py::object quick_choose(Live& live, PyObject* const* arguments) {
 }
 
 py::object quick_update(Live& live, PyObject* const* arguments) {
+  if (!live.atomic) return py::none();
   PyObject *id = arguments[0], *given = arguments[1];
   if (!PyLong_CheckExact(id) || !(PyFloat_Check(given) || PyLong_Check(given))) return py::none();
   const long long number = PyLong_AsLongLong(id);
@@ -93,6 +118,8 @@ py::object shortcut(const std::shared_ptr<Live>& live) {
       error.restore();
     } catch (const std::bad_alloc&) {
       PyErr_NoMemory();
+    } catch (const std::invalid_argument& error) {
+      PyErr_SetString(PyExc_ValueError, error.what());
     } catch (const std::exception& error) {
       PyErr_SetString(PyExc_RuntimeError, error.what());
     }
@@ -124,19 +151,25 @@ Archive::Arrays<T> from_dict(const py::handle& saved) {
   return arrays;
 }
 
-std::shared_ptr<Live> make(const Rule& rule, std::size_t arms, std::size_t features, bool per_arm,
+std::shared_ptr<Live> make(const std::shared_ptr<Rule>& rule, std::size_t arms, std::size_t features, bool per_arm,
                            std::uint64_t horizon, random::Key key, std::size_t max_waiting, const Limits& limits,
                            std::vector<py::object> labels, const py::type& choice_type,
                            const std::optional<py::tuple>& saved) {
   require(arms > 0 && max_waiting > 0, "an agent needs an arm, and room for a choice");
   require(PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(choice_type.ptr()), &PyTuple_Type), "a choice is a tuple");
-  Agent agent(rule, {1, arms, features, per_arm, horizon}, key, max_waiting);
+  require(rule != nullptr, "an agent needs a rule");
+  std::function<Agent()> new_agent = [=] {
+    return Agent(*rule, {1, arms, features, per_arm, horizon}, key, max_waiting);
+  };
+  Agent agent = new_agent();
+  if (!may_refuse_rewards(*rule)) new_agent = nullptr;
   if (saved) {
     Archive archive{true, {from_dict<double>((*saved)[0]), from_dict<std::uint64_t>((*saved)[1])}};
     agent.keep(archive);
   }
   Archive::require(labels.size() == agent.arms(), "arms");
-  return std::make_shared<Live>(Live{std::move(agent), limits, std::move(labels), choice_type});
+  return std::make_shared<Live>(
+      Live{std::move(agent), limits, std::move(labels), choice_type, !refits(*rule), std::move(new_agent)});
 }
 
 // All, or none: then it returns the place of the first choice that does not wait.
@@ -146,7 +179,7 @@ std::optional<std::size_t> update_many(Live& live, const Array<std::uint64_t>& i
   for (std::size_t at = 0; at < ids.size(); ++at) {
     if (!live.agent.waits(ids[at])) return at;
   }
-  for (std::size_t at = 0; at < ids.size(); ++at) live.agent.update(ids[at], rewards.data()[at]);
+  live.learn_all_or_none(ids.size(), [&](std::size_t at) { live.agent.update(ids[at], rewards.data()[at]); });
   return std::nullopt;
 }
 
@@ -155,9 +188,9 @@ void observe_many(Live& live, const Words& arms, const Array<double>& rewards, c
   require(view(rewards).size() == arms.size(), "each arm needs a reward");
   require((contexts ? view(*contexts).size() : 0) == arms.size() * features, "the contexts do not fit the agent");
   require(std::ranges::all_of(arms, [&](std::uint64_t arm) { return arm < live.agent.arms(); }), "no such arm");
-  for (std::size_t at = 0; at < arms.size(); ++at) {
+  live.learn_all_or_none(arms.size(), [&](std::size_t at) {
     live.agent.observe(arms[at], rewards.data()[at], features ? contexts->data() + at * features : nullptr);
-  }
+  });
 }
 
 }  // namespace

@@ -1,9 +1,12 @@
 import pickle
 import runpy
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.tree import DecisionTreeRegressor
@@ -208,3 +211,43 @@ def test_the_truckload_example(tmp_path, monkeypatch, capsys):
     *shared, alone, blind = (float(line.split()[-3]) for line in capsys.readouterr().out.splitlines()[1:])
     assert max(shared) < alone < blind
     assert {plot.stem for plot in tmp_path.iterdir()} == {"truckload_regret", "truckload_lanes"}
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_a_reward_that_is_not_the_arms_payoff_is_refused_and_nothing_is_lost(log):
+    policy = bandits.Thompson(Sampled([[0.9, 0.1], [0.2, 0.7]], payoff=[2.5, 1.5]))
+    agent = bandits.Agent(policy, 2, seed=0, log=log)
+    first, second = agent.choose_many(2, available=[0])
+    before = pickle.dumps(agent)
+    for mistake in (
+        lambda: agent.update(first.id, 0.01),
+        lambda: agent.observe(0, 1.5),
+        lambda: agent.update_many([first, second], [2.5, 1.5]),
+        lambda: agent.warm_start(pd.DataFrame({"arm": [1, 0], "reward": [1.5, 1.5]})),
+    ):
+        with pytest.raises(ValueError, match=r"Alternative 0 pays 2\.5 or 0"):
+            mistake()
+        assert pickle.dumps(agent) == before
+    agent.update_many([first, second], [2.5, 0])
+    assert agent.probabilities()[0] == pytest.approx(0.9 * 0.1 / (0.9 * 0.1 + 0.2 * 0.8))
+
+
+def test_a_belief_about_another_market_is_refused():
+    with pytest.raises(ValueError, match="right payoff"):
+        op.simulate(Truckload(revenue=3.4), bandits.Greedy(Truckload().belief(50)), 20, seed=0, n_jobs=2)
+
+
+def test_threads_that_share_an_ensembles_agent_choose_in_turn():
+    class Yielding(Smoother):
+        def fit(self, x, y):
+            time.sleep(0.005)
+            super().fit(x, y)
+
+    policy = bandits.KnowledgeGradient(Ensemble(Yielding(), X, members=3, noise_sd=0.2))
+    shared, alone = (bandits.Agent(policy, 15, seed=0) for _ in range(2))
+    for arm in (1, 5, 9, 13):
+        shared.observe(arm, BUMPS[20, arm])
+        alone.observe(arm, BUMPS[20, arm])
+    with ThreadPoolExecutor(4) as pool:
+        choices = list(pool.map(lambda _: shared.choose(), range(4)))
+    assert sorted(choices, key=lambda choice: choice.id) == alone.choose_many(4)

@@ -119,10 +119,13 @@ class Learner {
   }
 
   void observe(std::size_t arm, double reward, bool was_pending) {
+    if (plan_->refit) {
+      arms_.push_back(arm);
+      rewards_.push_back(reward);
+    } else {
+      plan_->models.update(log_weights_, arm, reward);  // first, since it may refuse
+    }
     was_pending ? abandon(arm) : void(++unchosen_);
-    if (!plan_->refit) return void(plan_->models.update(log_weights_, arm, reward));
-    arms_.push_back(arm);
-    rewards_.push_back(reward);
   }
 
   void abandon(std::size_t arm) { pending_[arm] = std::max(pending_[arm] - 1, 0.0); }
@@ -312,6 +315,7 @@ class ModelRule final : public Rule {
   std::unique_ptr<LiveStrategy> live(const Shape& shape) const override {
     return std::make_unique<ModelStrategy>(plan_, shape);
   }
+  const Plan& plan() const { return *plan_; }
 
  private:
   std::shared_ptr<const Plan> plan_;
@@ -326,6 +330,16 @@ std::shared_ptr<Rule> sampled_rule(Models models, Numbers log_weights, ModelScor
 
 std::shared_ptr<Rule> refitted_rule(Refit refit, std::size_t arms, ModelScoring scoring) {
   return std::make_shared<ModelRule>(Plan{arms, scoring, {}, {}, std::move(refit)});
+}
+
+bool refits(const Rule& rule) {
+  const auto* own = dynamic_cast<const ModelRule*>(&rule);
+  return own && own->plan().refit;
+}
+
+bool may_refuse_rewards(const Rule& rule) {
+  const auto* own = dynamic_cast<const ModelRule*>(&rule);
+  return own && !own->plan().models.payoffs.empty();
 }
 
 }  // namespace optant::bandits

@@ -49,4 +49,9 @@ std::shared_ptr<Rule> sampled_rule(beliefs::Models models, std::vector<double> l
 // `refit` may be called from several threads at once.
 std::shared_ptr<Rule> refitted_rule(Refit refit, std::size_t arms, ModelScoring scoring);
 
+// Whether its strategies call a `Refit` while they choose.
+bool refits(const Rule& rule);
+// Whether its strategies throw, unchanged, at a reward that the arm cannot pay.
+bool may_refuse_rewards(const Rule& rule);
+
 }  // namespace optant::bandits

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <limits>
 #include <numeric>
+#include <stdexcept>
 
 namespace optant::beliefs {
 namespace {
@@ -51,6 +53,7 @@ Models Models::yes_or_no(std::span<const double> chances, std::span<const double
   Models models;
   models.arms = payoffs.size();
   models.count = chances.size() / models.arms;
+  models.payoffs.assign(payoffs.begin(), payoffs.end());
   for (auto* table : {&models.values, &models.yes, &models.log_yes, &models.log_no}) table->resize(chances.size());
   for (std::size_t model = 0, at = 0; model < models.count; ++model) {
     for (std::size_t arm = 0; arm < models.arms; ++arm, ++at) {
@@ -63,7 +66,18 @@ Models Models::yes_or_no(std::span<const double> chances, std::span<const double
   return models;
 }
 
+void Models::check(std::size_t arm, double reward) const {
+  if (payoffs.empty() || reward == 0 || std::abs(reward - payoffs[arm]) <= 1e-6 * std::abs(payoffs[arm])) return;
+  char message[200];
+  std::snprintf(message, sizeof message,
+                "Alternative %zu pays %.9g or 0 under this yes/no belief, not %.9g. For other rewards, give the belief "
+                "the right payoff, or a noise_sd.",
+                arm, payoffs[arm], reward);
+  throw std::invalid_argument(message);
+}
+
 bool Models::update(std::span<double> log_weights, std::size_t arm, double reward) const {
+  check(arm, reward);
   if (!noise_sd.empty()) return reweigh_normal(*this, log_weights, arm, reward, 1);
   const double* terms = &(reward != 0 ? log_yes : log_no)[arm * count];
   return reweigh(log_weights, [&](std::size_t model) { return terms[model]; });

@@ -12,6 +12,7 @@ struct Models {
   std::size_t count = 0, arms = 0;
   std::vector<double> values;                // (count, arms): the mean rewards
   std::vector<double> noise_sd;              // (arms); empty if outcomes are yes or no
+  std::vector<double> payoffs;               // (arms); empty under normal noise
   std::vector<double> yes, log_yes, log_no;  // (arms, count); empty under normal noise
 
   static Models normal(std::span<const double> values, std::span<const double> noise_sd);
@@ -19,7 +20,9 @@ struct Models {
 
   double value(std::size_t model, std::size_t arm) const { return values[model * arms + arm]; }
 
-  // Bayes's rule. Any reward but 0 is a yes. If no model allows the reward, it changes nothing and returns false.
+  // Throws if outcomes are yes or no, and the reward is neither 0 nor the arm's payoff.
+  void check(std::size_t arm, double reward) const;
+  // Bayes's rule, after `check`. If no model allows the reward, it changes nothing and returns false.
   bool update(std::span<double> log_weights, std::size_t arm, double reward) const;
   // As if each arm had had that many more measurements, whose average was the present mean.
   void expect(std::span<double> log_weights, std::span<const double> counts) const;

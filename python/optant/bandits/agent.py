@@ -287,7 +287,7 @@ class Agent:
         shape = first_arms, width, per_arm, self._horizon or 0
         key = key_for(self._seed, "policy")
         self._live = native.Live(rule, *shape, key, self._max_pending, limits, self.arms, Chosen, saved)
-        # A native call is atomic, so the two shortcuts need no lock. The lock keeps labels and log in step with it.
+        # The shortcuts decline unless they are atomic, so they need no lock. The lock keeps labels and log in step.
         self._lock = threading.RLock()
         self._quick_choose: Callable[[Any], Chosen | None] = _decline if log else self._live.quick_choose()
         self._quick_update: Callable[[Any, Any], bool | None] = _decline if log else self._live.quick_update()

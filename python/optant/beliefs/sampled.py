@@ -129,8 +129,6 @@ class Sampled:
         if not self._normal and isinstance(reward, bool | np.bool_):
             reward = self._by_arm[arm] * reward
         reward = real_number("reward", reward, -LARGEST, LARGEST)
-        if not self._normal and reward and not math.isclose(reward, self._by_arm[arm], rel_tol=1e-6):
-            raise ValueError(f"Alternative {arm} pays {self._by_arm[arm]:g} (or True) or 0 (or False), not {reward:g}")
         with self._lock:
             logs = self._models.updated(self._logs, arm, reward)
             if logs is None:
