@@ -40,6 +40,22 @@ PLAIN = [
     bandits.IntervalEstimation(beliefs.Normal(0, 1, 0.5)),
     bandits.DiscountedUCB(),
     bandits.SlidingWindowUCB(),
+    bandits.KnowledgeGradient(beliefs.Normal(0, 1, 0.5)),
+    bandits.KnowledgeGradient(beliefs.Normal(0, 1, 0.5), online=True, repeated=True),
+    bandits.KnowledgeGradient(beliefs.Beta()),
+    bandits.ExpectedImprovement(beliefs.Normal(0, 1, 0.5)),
+    bandits.Kriging(beliefs.Normal(0, 1, 0.5)),
+    bandits.Gittins(beliefs.Beta(), discount=0.99),
+    bandits.Gittins(beliefs.Normal(0, 1, 0.5), discount=0.99),
+]
+LINKED = beliefs.CorrelatedNormal(0.5, 0.7 ** np.abs(np.arange(6)[:, None] - np.arange(6)), 0.5)
+MODELS = beliefs.Sampled(np.random.default_rng(0).random((20, 6)))
+# Policies for one number of arms, with that number and a horizon that they can plan for.
+SIZED = [
+    (bandits.BayesOptimal(), 2, 16),
+    (bandits.KnowledgeGradient(LINKED), 6, 100),
+    (bandits.Thompson(LINKED), 6, 100),
+    (bandits.KnowledgeGradient(MODELS), 6, 100),
 ]
 LINEAR = [
     bandits.LinUCB(),
@@ -49,14 +65,30 @@ LINEAR = [
     bandits.EpsilonGreedy(),
 ]
 # A policy, and whether each arm has its own coefficients; None without contexts.
-CASES = [(policy, None) for policy in PLAIN] + [(policy, per_arm) for policy in LINEAR for per_arm in (True, False)]
+ANY_SIZE = [(policy, None) for policy in PLAIN] + [(policy, per_arm) for policy in LINEAR for per_arm in (True, False)]
+CASES = ANY_SIZE + [(policy, None) for policy, _, _ in SIZED]
 every_case = pytest.mark.parametrize(("policy", "per_arm"), CASES, ids=repr)
+every_case_of_any_size = pytest.mark.parametrize(("policy", "per_arm"), ANY_SIZE, ids=repr)
 COLOURS = ["red", "green", "blue", "grey"]
 
 
-def new_agent(policy, per_arm, arms=COLOURS, **options):
+def size_for(policy, *otherwise):
+    """The arms and the horizon."""
+    return next((size for sized, *size in SIZED if sized == policy), otherwise)
+
+
+def new_problem(policy, per_arm, hindered, horizon):
+    arms, horizon = size_for(policy, 12, horizon)
+    options = {"horizon": horizon} | ({"available": min(5, arms - 1), "delay": 7} if hindered else {})
+    if per_arm is None:
+        return bandits.Bernoulli(np.linspace(0.1, 0.8, arms), **options)
+    return bandits.Linear(np.random.default_rng(1).normal(size=(arms, 3) if per_arm else 3), n_arms=arms, **options)
+
+
+def new_agent(policy, per_arm, arms=COLOURS, horizon=400, **options):
+    arms, horizon = size_for(policy, arms, horizon)
     contextual = {} if per_arm is None else {"features": 3, "per_arm": per_arm}
-    return Agent(policy, arms, **{"seed": 0, "horizon": 400} | contextual | options)
+    return Agent(policy, arms, **{"seed": 0, "horizon": horizon} | contextual | options)
 
 
 def draw_context(agent, per_arm, rng):
@@ -68,7 +100,7 @@ def live_through(agent, per_arm, seed, steps, waiting):
     rng, made = np.random.default_rng(seed), []
     for step in range(steps):
         event, arms = rng.random(), agent.arms
-        if event < 0.02:
+        if event < 0.02 and not size_for(agent.policy):
             agent.add_arm(f"new {seed} {step}")
         elif event < 0.04 and len(arms) > 2:
             agent.remove_arm(arms[rng.integers(len(arms))])
@@ -92,25 +124,34 @@ def same_state(agent, before):
 
 def test_every_policy_is_among_the_cases_and_can_be_saved():
     public = [getattr(package, name) for package in (bandits, beliefs) for name in package.__all__]
-    kinds = [kind for kind in public if isinstance(kind, type) and kind is not bandits.Chosen]
+    kinds = [kind for kind in public if isinstance(kind, type) and kind not in (bandits.Chosen, beliefs.Ranking)]
     assert {kind for kind in kinds if issubclass(kind, BanditPolicy)} == {type(policy) for policy, _ in CASES}
-    assert [kind for kind in kinds if not can_save(kind.__new__(kind))] == []
+    assert [kind for kind in kinds if not can_save(kind.__new__(kind))] == [beliefs.Ensemble]
 
 
 @every_case
-@pytest.mark.parametrize("options", [{}, {"available": 5, "delay": 7}], ids=["plain", "offers and delay"])
-def test_it_makes_the_simulators_choices(policy, per_arm, options):
-    arms, horizon, rng = 12, 600, np.random.default_rng(1)
-    if per_arm is None:
-        problem = bandits.Bernoulli(np.linspace(0.1, 0.8, arms), horizon=horizon, **options)
-    else:
-        problem = bandits.Linear(rng.normal(size=(arms, 3) if per_arm else 3), n_arms=arms, horizon=horizon, **options)
+@pytest.mark.parametrize("hindered", [False, True], ids=["plain", "offers and delay"])
+def test_every_simd_level_gives_the_same_results(policy, per_arm, hindered, at_each_simd_level):
+    """For AVX-512, GCC 12 can compile `flag ? lanes : others` so that the flag applies to the first lane alone."""
+    problem = new_problem(policy, per_arm, hindered, 150)
+    first, *others = at_each_simd_level(lambda: op.simulate(problem, policy, 19, seed=5, record=["arm"]))
+    for runs in others:
+        np.testing.assert_array_equal(runs.paths["arm"], first.paths["arm"])
+        for measure in ("total", "regret", "opportunity_cost"):
+            np.testing.assert_array_equal(getattr(runs, measure), getattr(first, measure))
+
+
+@every_case
+@pytest.mark.parametrize("hindered", [False, True], ids=["plain", "offers and delay"])
+def test_it_makes_the_simulators_choices(policy, per_arm, hindered):
+    problem = new_problem(policy, per_arm, hindered, 600)
+    arms, horizon = problem.n_arms, problem.horizon
     record = ["arm", "reward", "available"] + ["context"] * (per_arm is not None)
     paths = {name: path[0] for name, path in op.simulate(problem, policy, 9, seed=5, record=record).paths.items()}
     agent, late, made = new_agent(policy, per_arm, arms, seed=5, horizon=horizon), deque(), []
     for step in range(horizon):
         context = None if per_arm is None else paths["context"][step]
-        late.append(agent.choose(paths["available"][step] if options else None, context))
+        late.append(agent.choose(paths["available"][step] if hindered else None, context))
         made.append(late[-1].arm)
         if len(late) > problem.delay:
             chosen = late.popleft()
@@ -134,7 +175,7 @@ def test_a_saved_agent_goes_on_as_if_it_had_not_been(policy, per_arm, tmp_path):
     pd.testing.assert_frame_equal(twins[0].summary(), unsaved.summary())
 
 
-@every_case
+@every_case_of_any_size
 def test_logging_and_asking_change_no_choice(policy, per_arm):
     quiet, asked, rng = new_agent(policy, per_arm), new_agent(policy, per_arm, log=True), np.random.default_rng(0)
     for _ in range(60):
@@ -149,7 +190,7 @@ def test_logging_and_asking_change_no_choice(policy, per_arm):
             agent.update(chosen, chosen.arm == "blue")
 
 
-@every_case
+@every_case_of_any_size
 def test_logged_probabilities_match_frequencies(policy, per_arm):
     """Agents that differ only in their seeds meet the same past, and then make one choice each."""
     rng, offered, count = np.random.default_rng(3), COLOURS[:3], 400
@@ -211,7 +252,7 @@ def test_the_log_holds_what_was_offered_and_survives_saving(per_arm, tmp_path):
         assert twin.log()[["id", "reward"]].to_numpy().tolist() == [[1, 3]]
 
 
-@every_case
+@every_case_of_any_size
 def test_a_new_arm_is_explored_and_a_removed_one_takes_late_rewards(policy, per_arm):
     agent, rng = new_agent(policy, per_arm, horizon=2000), np.random.default_rng(0)
     for _ in range(40):
@@ -239,7 +280,7 @@ def test_a_batch_is_not_all_one_arm(policy):
     assert len({chosen.arm for chosen in batch}) > 1
 
 
-@every_case
+@every_case_of_any_size
 def test_one_arm_and_thousands(policy, per_arm):
     for arms in (1, 2000):
         agent, rng = new_agent(policy, per_arm, arms, horizon=10_000), np.random.default_rng(0)
