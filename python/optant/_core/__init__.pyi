@@ -2,6 +2,7 @@ from optant._core import bandits as bandits
 from optant._core import boosting as boosting
 from optant._core import correlated as correlated
 from optant._core import dp as dp
+from optant._core import gittins as gittins
 from optant._core import linear as linear
 from optant._core import rl as rl
 from optant._core import support as support

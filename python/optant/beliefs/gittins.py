@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from optant._core.gittins import Table
 from optant.beliefs.conjugate import Beta, Normal
-from optant.beliefs.independent import _checked
+from optant.beliefs.independent import checked_values
 from optant.support.checks import real_number
 from optant.support.threads import thread_count
 from optant.support.types import Floats
@@ -59,7 +59,7 @@ def table_at(discount: float) -> Table:
 
 def _broadcast(family: type[Beta | Normal], **given: ArrayLike) -> tuple[Floats, ...]:
     arrays = {
-        name: _checked(name, value, *family._LIMITS[name]) if np.size(value) else np.empty(np.shape(value))
+        name: checked_values(name, value, *family._LIMITS[name]) if np.size(value) else np.empty(np.shape(value))
         for name, value in given.items()
     }
     try:

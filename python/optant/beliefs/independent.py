@@ -46,7 +46,7 @@ class Independent(ABC):
     _LIMITS: ClassVar[dict[str, Limits]]
 
     def __post_init__(self, n_arms: int | None, batch: int | None) -> None:
-        given = {name: _checked(name, getattr(self, name), *limits) for name, limits in self._LIMITS.items()}
+        given = {name: checked_values(name, getattr(self, name), *limits) for name, limits in self._LIMITS.items()}
         lengths = {name: value.shape[-1] for name, value in given.items() if value.ndim}
         if n_arms is not None:
             lengths["n_arms"] = whole_number("n_arms", n_arms, low=1)
@@ -107,7 +107,7 @@ class Independent(ABC):
         stand_ins: dict[str, Any] = {name: high for name, (_, high) in cls._LIMITS.items() if name in state}
         belief = cls(**state | stand_ins)
         for name in stand_ins:
-            belief._hold({name: np.broadcast_to(_checked(name, state[name], -math.inf, math.inf), belief._axes)})
+            belief._hold({name: np.broadcast_to(checked_values(name, state[name], -math.inf, math.inf), belief._axes)})
         belief._native()
         return belief
 
@@ -167,7 +167,7 @@ class Independent(ABC):
         return value(self._parts(), np.broadcast_to(setting, self._axes).reshape(-1, arms)).reshape(self._axes)
 
     def _measurements(self, given: ArrayLike, low: float, high: float) -> Floats:
-        counts = _checked("measurements", given, low, high) if np.size(given) else np.empty(0)
+        counts = checked_values("measurements", given, low, high) if np.size(given) else np.empty(0)
         if counts.shape not in ((), self._axes[-1:], self._axes):
             raise ValueError(f"measurements must be a number or have one for each arm, not the shape {counts.shape}")
         return counts
@@ -228,7 +228,7 @@ def _first(name: str, values: Floats, faulty: Array) -> tuple[str, float]:
     return f"{name}{at or ''}", float(values[tuple(at)])
 
 
-def _checked(name: str, value: object, low: float, high: float) -> Floats:
+def checked_values(name: str, value: object, low: float, high: float) -> Floats:
     values = _numbers(name, value, "iuf")
     if not values.size:
         raise ValueError(f"{name} is empty, but a belief needs at least one arm")
