@@ -172,3 +172,22 @@ def test_a_users_class_is_read_afresh_for_each_problem():
     assert run(Row(problem="Own", budget=1), "UCB").mean == 1
     means[1] = 5
     assert run(Row(problem="Own", budget=1), "UCB").mean == 5
+
+
+def test_a_users_class_must_draw_from_its_generator():
+    other = np.random.default_rng(1)
+    catalog.register_problem("Own", lambda generator: (other.normal(size=3), 1))
+    with pytest.raises(ValueError, match="Own gave two different truths"):
+        run(Row(problem="Own", budget=1), "UCB")
+
+
+def test_a_higher_online_score_and_a_lower_offline_score_are_better():
+    runs = run(ROW, "EXPT")
+    assert runs.higher_is_better("online_score") is True
+    assert runs.higher_is_better("offline_score") is False
+
+
+def test_without_noise_a_tuned_bonus_can_still_span_the_means():
+    row = Row(problem="Goldstein", budget=0.1, noise_level=0)
+    largest = tuning_space(PolicyCell("UCBEcb", tuned=True), row)["parameter"].high
+    assert largest**0.5 > np.ptp(problem_for(row).trials(0, 0, 1).means)

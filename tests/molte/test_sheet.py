@@ -148,3 +148,16 @@ def test_moltes_own_sheets_are_read_as_they_are():
     ]
     shipped = molte.read_sheet(SHARED / "molte_run_2017.xlsx")
     assert [(row.noise_level, row.budget, len(row.policies)) for row in shipped] == [(0.2, 0.3, 10)] * 9
+
+
+def test_the_prior_file_reaches_only_the_rows_that_it_is_for(read, tmp_path):
+    (file := tmp_path / "prior.csv").write_text("0,1,0,0,0\n1,0,1,0,0\n2,0,0,1,0\n3,0,0,0,1\n")
+    particles, process, bubeck = (
+        f"{name},Given,1,correlated,Offline,1,EXPL" for name in ("INanoparticleDesign", "GPR(50;0;4)", "Bubeck3")
+    )
+    problem = molte.problem_for(read(HEADER, particles, process, prior=file)[1])
+    assert (problem.prior.beliefs(problem.kind, problem.trials(0, 0, 1), 0, 0).spread == 50).all()
+    with pytest.raises(ValueError, match=r"row 2, Prior: .* is INanoparticleDesign's prior, not Bubeck3's"):
+        read(HEADER, particles, bubeck, prior=file)
+    with pytest.raises(ValueError, match=r"row 1, Prior: .* no row would read"):
+        read(HEADER, process, prior=file)

@@ -100,7 +100,7 @@ def prior_for(row: Row, kind: ProblemClass) -> Prior:
         return Uninformative()
     if name in _own_priors:
         stored = _own_priors[name]
-    elif name == "Given" and row.prior_file is not None:
+    elif row.prior_file is not None and is_given_by_file(row):
         stored = read_prior(row.prior_file)
     elif kind.covariance is not None:
         return ClassPrior(row.correlated)
@@ -110,6 +110,15 @@ def prior_for(row: Row, kind: ProblemClass) -> Prior:
     if len(stored.mean) != kind.size:
         raise ValueError(f"the prior is about {len(stored.mean):,} alternatives, but {row.problem} has {kind.size:,}")
     return GivenPrior(stored, row.correlated)
+
+
+def is_given_by_file(row: Row) -> bool:
+    """Whether the row's prior is the file's, if there is one. As in MOLTE, GPR's arguments come before a file."""
+    return _key(row.prior) == "given" and not (_key(row.problem) == "gpr" and row.arguments)
+
+
+def draws_from_file(row: Row) -> bool:
+    return _key(row.problem) == _key("INanoparticleDesign")
 
 
 def measurements_for(row: Row, kind: ProblemClass) -> int:
@@ -147,7 +156,9 @@ def tuning_space(cell: PolicyCell, row: Row) -> dict[str, Space]:
     recipe = _recipe(cell)[1]
     space = recipe.space
     if recipe.in_variances and isinstance(space, Real):
-        variance = float(np.mean(problem_for(row).trials(0, 0, 32).noise_sd ** 2))
+        trials = problem_for(row).trials(0, 0, 32)
+        # With little noise, a bonus must still be able to span the gaps between the means.
+        variance = float(max(np.mean(trials.noise_sd**2), trials.means.var(axis=1).mean()))
         unit = 10.0 ** min(round(math.log10(variance)), 40) if variance > 1e-100 else 1.0
         space = Real(space.low * unit, space.high * unit, log=True)
     return {} if space is None else {PARAMETER: space}

@@ -229,11 +229,17 @@ class OwnClass(ProblemClass):
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        means = self._sample(np.random.default_rng(0))[0]
+        (means, noise_sd), again = (self._sample(np.random.default_rng(0)) for _ in range(2))
         if not (means.ndim in (1, 2) and 2 <= means.size <= MAX_ALTERNATIVES):
             raise ValueError(
                 f"{self.name} must give from 2 to {MAX_ALTERNATIVES:,} means in a list or a table, "
                 f"not an array of shape {means.shape}"
+            )
+        # Otherwise the seed would not fix the truths, and the policies might not meet the same ones.
+        if (means.tobytes(), noise_sd.tobytes()) != tuple(part.tobytes() for part in again):
+            raise ValueError(
+                f"{self.name} gave two different truths for the same random numbers: "
+                "draw only from the generator that is its first argument"
             )
         return means.shape
 

@@ -47,6 +47,7 @@ def check_rows(given: Iterable[Row]) -> list[Row]:
     faults = Faults()
     for number, row in enumerate(rows, 1):
         check_row(number, row, faults)
+    check_prior_files(rows, faults)
     faults.raise_any("the sheet")
     return [
         dataclasses.replace(row, problem=catalog.spelled(row.problem, catalog.problem_names(), "class")) for row in rows
@@ -74,3 +75,23 @@ def check_row(number: int, row: Row, faults: Faults) -> None:
     for place, cell in enumerate(row.policies, 1):
         with faults.at(number, layout.policy_column(place)):
             catalog.policy_for(cell, row if playable else STAND_IN)
+
+
+def check_prior_files(rows: list[Row], faults: Faults) -> None:
+    """MOLTE has a file for each class. One file for a whole sheet must not reach the wrong row, or be passed over."""
+    truths = {row.prior_file for row in rows if catalog.draws_from_file(row)}
+    read = truths | {row.prior_file for row in rows if catalog.is_given_by_file(row)}
+    for number, row in enumerate(rows, 1):
+        if row.prior_file is None or catalog.draws_from_file(row):
+            continue
+        with faults.at(number, layout.PRIOR):
+            if catalog.is_given_by_file(row) and row.prior_file in truths:
+                raise ValueError(
+                    f"{row.prior_file} is INanoparticleDesign's prior, not {row.problem}'s. "
+                    "Name another prior here: register_prior gives a second file a name"
+                )
+            if catalog.spelled(row.prior, catalog.prior_names(), "prior") == "Given" and row.prior_file not in read:
+                raise ValueError(
+                    f"Given means GPR's arguments here, so no row would read {row.prior_file}. "
+                    "Leave the file out, or give it a name with register_prior and put that here"
+                )

@@ -45,7 +45,7 @@ class Recipe:
         default: The parameter of a cell without one. None if the policy has no parameter.
         space: Where to tune it.
         least: The lowest parameter that makes sense.
-        in_variances: Whether `space` is in units of the noise's variance.
+        in_variances: Whether `space` is in units of a variance: the noise's or the true means', whichever is larger.
         alone: Whether the policy must be made anew for each repeat.
     """
 

@@ -11,7 +11,7 @@ from optant.io.lookup import numeric_column
 from optant.io.numerals import allowed_notations, is_number
 from optant.io.tables import read_table
 from optant.molte import catalog, layout
-from optant.molte.faults import STAND_IN, Faults, check_row
+from optant.molte.faults import STAND_IN, Faults, check_prior_files, check_row
 from optant.molte.rows import PolicyCell, Row
 from optant.support.checks import whole_number
 
@@ -47,6 +47,7 @@ def read_sheet(
     for number, line in enumerate(lines, 1):
         rows.append(_row(number, columns, line, table.attrs["decimal"], prior_file, faults))
         check_row(number, rows[-1], faults)
+    check_prior_files(rows, faults)
     faults.raise_any(os.fspath(path))
     return rows
 
