@@ -191,3 +191,9 @@ def test_without_noise_a_tuned_bonus_can_still_span_the_means():
     row = Row(problem="Goldstein", budget=0.1, noise_level=0)
     largest = tuning_space(PolicyCell("UCBEcb", tuned=True), row)["parameter"].high
     assert largest**0.5 > np.ptp(problem_for(row).trials(0, 0, 1).means)
+
+
+@pytest.mark.parametrize("change", [{"online": "Offline"}, {"correlated": "independent"}, {"policies": ("IE",)}])
+def test_a_row_refuses_a_cells_text_in_place_of_its_value(change):
+    with pytest.raises(TypeError, match=f"{next(iter(change))} must be"):
+        dataclasses.replace(ROW, **change)

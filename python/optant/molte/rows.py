@@ -46,6 +46,14 @@ class Row:
     noise_level: float = 0.2
     prior_file: str | None = None
 
+    def __post_init__(self) -> None:
+        # A cell's text, such as "Offline", would count as true.
+        for name in ("correlated", "online"):
+            if getattr(self, name) not in (True, False):
+                raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}")
+        if not all(isinstance(cell, PolicyCell) for cell in self.policies):
+            raise TypeError(f"policies must be PolicyCells, such as PolicyCell('IE', 1.7), not {self.policies!r:.200}")
+
     @property
     def score(self) -> str:
         """The normalised measure by which policies are compared."""
