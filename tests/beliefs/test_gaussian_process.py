@@ -118,16 +118,16 @@ def test_a_policy_starts_from_the_posterior():
     assert (runs.paths["arm"] == belief.knowledge_gradient().argmax()).all()
 
 
-@pytest.mark.parametrize("name", ["Thompson", "Greedy", "BayesUCB", "IntervalEstimation", "Kriging"])
+@pytest.mark.parametrize("name", ["Thompson", "Greedy", "BayesUCB", "IntervalEstimation", "Kriging", "UCB", "UCBV"])
 def test_a_policy_takes_the_belief_as_its_present_posterior(name):
     kind, belief = getattr(bandits, name), learned(MIXED, *mixed_data())
-    policies = kind(belief), kind(belief.posterior())
+    policies = kind(belief=belief), kind(belief=belief.posterior())
     belief.update(0, 100.0)
     problem = bandits.Gaussian(np.arange(33.0) / 10, noise_sd=1, horizon=6)
     paths = [op.simulate(problem, policy, 3, seed=0, record="arm").paths["arm"] for policy in policies]
     np.testing.assert_array_equal(*paths)
     with pytest.raises(ValueError, match="two outcomes that differ"):
-        op.simulate(problem, kind(learned(MIXED, [0, 1], [2.0, 2.0])), 1)
+        op.simulate(problem, kind(belief=learned(MIXED, [0, 1], [2.0, 2.0])), 1)
 
 
 def test_the_posterior_is_a_copy():

@@ -14,7 +14,7 @@ from optant import beliefs
 from optant._core.bandits import Rule
 from optant._core.bandits import index as native
 from optant.bandits.base import Arena, BanditPolicy, Rewards
-from optant.bandits.joint import Joint, is_joint, joint_rule, rewards_of
+from optant.bandits.joint import Joint, held_fixed, is_joint, joint_rule, rewards_of
 from optant.bandits.linear_policies import linear_greedy
 from optant.beliefs.conjugate import LARGEST, SMALLEST
 from optant.beliefs.linear import Linear
@@ -40,7 +40,7 @@ class Greedy(BanditPolicy):
 
     def __post_init__(self) -> None:
         joint = self.belief is not None and is_joint(self.belief)
-        object.__setattr__(self, "belief", copy.copy(self.belief) if joint else _own_linear(self.belief))
+        object.__setattr__(self, "belief", copy.copy(held_fixed(self.belief)) if joint else _own_linear(self.belief))
 
     def _rule(self, arena: Arena) -> Rule:
         if self.belief is not None and not isinstance(self.belief, Linear):
@@ -97,7 +97,8 @@ class _ScaledOrJoint(Scaled):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (belief := vars(self)["belief"]) is not None and not isinstance(belief, beliefs.CorrelatedNormal):
+        belief = held_fixed(vars(self)["belief"])
+        if belief is not None and not isinstance(belief, beliefs.CorrelatedNormal):
             advice = "For another belief, use BayesUCB(belief) or IntervalEstimation(belief)."
             raise TypeError(f"belief must be beliefs.CorrelatedNormal(...) or None, not {belief!r}. {advice}")
         object.__setattr__(self, "belief", copy.copy(belief))

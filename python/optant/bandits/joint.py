@@ -31,7 +31,7 @@ def own_belief(belief: Belief, others: str = "") -> Belief:
         advice = " Give a linear belief its alternatives with .over(features)." * isinstance(belief, beliefs.Linear)
         kinds += ", GaussianProcess(...), Sampled(...) or Ensemble(...)"
         raise TypeError(f"belief must be {kinds}, not {belief!r}.{advice}")
-    return copy.copy(_held_fixed(belief))
+    return copy.copy(held_fixed(belief))
 
 
 def is_joint(belief: object) -> bool:
@@ -45,7 +45,7 @@ def rewards_of(belief: Any) -> Rewards:
 
 def joint_rule(belief: Any, score: str, arena: Arena, **settings: Any) -> Rule:
     """The rule that pulls the arm with the highest score under a joint belief. See `normal_rule` for the scores."""
-    belief = _held_fixed(belief)
+    belief = held_fixed(belief)
     if not isinstance(belief, beliefs.CorrelatedNormal):
         from optant.bandits.model_policies import model_rule
 
@@ -91,7 +91,7 @@ def _refits(belief: object) -> bool:
     return hasattr(belief, "_for_policy")
 
 
-def _held_fixed(belief: Belief) -> Belief:
+def held_fixed(belief: Belief) -> Belief:
     return cast(Any, belief)._for_policy() if _refits(belief) else belief
 
 
