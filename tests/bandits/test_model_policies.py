@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 import optant as op
 from optant import bandits
 from optant.beliefs import Ensemble, Sampled
+from optant.model.blocks import Settings
 from optant.problems import Truckload
 
 X = np.linspace(0, 1, 15)
@@ -251,3 +252,16 @@ def test_threads_that_share_an_ensembles_agent_choose_in_turn():
     with ThreadPoolExecutor(4) as pool:
         choices = list(pool.map(lambda _: shared.choose(), range(4)))
     assert sorted(choices, key=lambda choice: choice.id) == alone.choose_many(4)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("game", ["sampled", "ensemble"])
+def test_a_simulation_of_slow_choices_can_be_stopped(game, threads):
+    def interrupt(fraction):
+        raise KeyboardInterrupt
+
+    many = Sampled(np.random.default_rng(0).random((50_000, 15)), noise_sd=50)
+    policy = bandits.KnowledgeGradient(many if game == "sampled" else GAMES[game][1])
+    runner = NOISY.replace(horizon=10**6).runner(policy, Settings(seed=0))
+    with pytest.raises(KeyboardInterrupt):
+        runner.run(0, 16, threads, interrupt)

@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "optant/bandits/interruptible.hpp"
+
 namespace optant::bandits {
 namespace {
 
@@ -80,8 +82,10 @@ struct View {
 // One replication.
 class Learner {
  public:
-  Learner(const Plan& plan, std::uint64_t horizon, random::Key key, std::uint64_t replication)
+  Learner(const Plan& plan, const Interruptible& owner, std::uint64_t horizon, random::Key key,
+          std::uint64_t replication)
       : plan_(&plan),
+        owner_(&owner),
         horizon_(horizon),
         generator_(random::Generator<>::keyed(key, replication)),
         seed_(generator_.bits()),
@@ -153,6 +157,7 @@ class Learner {
 
   // Of the question, the caller gives what concerns pending choices and gradients.
   View look(Question question) const {
+    if (owner_->checkpoint) owner_->checkpoint();
     View view{};
     if (plan_->refit) {
       question.seed = seed_;
@@ -229,7 +234,7 @@ class Learner {
     for (std::size_t row = 0; row < question.measurements.size(); ++row) {
       const double count = question.measurements[row];
       Numbers logs;
-      if (view.fixed) logs = log_knowledge_gradient(*view.fixed, view.log_weights, offered, count);
+      if (view.fixed) logs = log_knowledge_gradient(*view.fixed, view.log_weights, offered, count, owner_->checkpoint);
       for (std::size_t at = 0; at < offered.size(); ++at) {
         const double log = view.fixed ? logs[at] : view.answer.log_gradients[row * plan_->arms + offered[at]];
         scores[offered[at]] = std::max(scores[offered[at]], log - std::log(count));
@@ -244,6 +249,7 @@ class Learner {
   }
 
   const Plan* plan_;
+  const Interruptible* owner_;
   std::uint64_t horizon_;
   random::Generator<> generator_;
   std::uint64_t seed_, unchosen_ = 0;
@@ -252,7 +258,7 @@ class Learner {
 };
 
 // The work of a choice is wide enough for SIMD within a replication, so the rows take turns.
-class ModelStrategy final : public LiveStrategy {
+class ModelStrategy final : public LiveStrategy, public Interruptible {
  public:
   ModelStrategy(std::shared_ptr<const Plan> plan, const Shape& shape) : plan_(std::move(plan)), shape_(shape) {
     if (shape.arms != plan_->arms) throw std::invalid_argument("the belief must be about the arms in play");
@@ -262,7 +268,7 @@ class ModelStrategy final : public LiveStrategy {
     learners_.clear();
     twins_.clear();
     for (std::size_t row = 0; row < shape_.rows; ++row) {
-      learners_.emplace_back(*plan_, shape_.horizon, key, replications[row]);
+      learners_.emplace_back(*plan_, *this, shape_.horizon, key, replications[row]);
       twins_.push_back(std::find(replications, replications + row, replications[row]) - replications);
     }
   }

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "optant/bandits/interruptible.hpp"
 #include "optant/bandits/simulate.hpp"
 
 namespace optant::bandits {
@@ -33,7 +34,9 @@ class Player {
         notes_(slots_ * rows_),
         rewards_(slots_ * rows_),
         contexts_(slots_ * rows_ * shape.features),
-        gaps_(stretch_ * rows_) {}
+        gaps_(stretch_ * rows_) {
+    let_interrupt(*strategy_, team);
+  }
 
   Curves play(std::size_t first, std::size_t count) {
     std::vector<std::uint64_t> replications(rows_);
