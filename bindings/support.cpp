@@ -45,6 +45,7 @@ void register_support(py::module_ module) {
 
   py::class_<Draws>(module, "Draws")
       .def(py::init<random::Key, std::uint64_t, std::uint64_t, std::size_t, std::size_t>())
+      .def(py::init<random::Key, std::uint64_t, std::uint64_t, std::size_t, std::size_t, std::size_t>())
       .def("uniform", [](const Draws& draws) { return sample<double>(draws, random::fill_uniform); })
       .def("normal", [](const Draws& draws) { return sample<double>(draws, random::fill_normal); })
       .def("gamma", [](const Draws& draws, Doubles shape) { return sample<double>(draws, random::fill_gamma, shape); })

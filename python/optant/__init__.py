@@ -54,6 +54,7 @@ _MODULES = {
     "gym": "gym",
     "load": "io.saving",
     "molte": "molte",
+    "policies": "policies",
     "problems": "problems",
     "read_table": "io.tables",
     "rl": "rl",

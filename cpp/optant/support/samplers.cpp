@@ -20,8 +20,9 @@ void for_each_in_lanes(const Draws& draws, Transform transform, Emit emit) {
   simd::dispatch([&, draws]<int W>() OPTANT_KERNEL {
     using U = simd::Words<W>;
     constexpr std::size_t batch = 64;
-    for (std::size_t start = 0; start < draws.rows; start += batch) {
-      const std::size_t rows = std::min(batch, draws.rows - start);
+    const std::size_t distinct = draws.distinct();
+    for (std::size_t start = 0; start < distinct; start += batch) {
+      const std::size_t rows = std::min(batch, distinct - start);
       for (std::size_t index = 0; index < draws.width; ++index) {
         double values[batch];
         for (std::size_t row = 0; row < rows; row += W) {
@@ -29,7 +30,10 @@ void for_each_in_lanes(const Draws& draws, Transform transform, Emit emit) {
                                    simd::splat<U>(index), U{}};
           simd::store(values + row, transform(philox(draws.key, counter)));
         }
-        for (std::size_t row = 0; row < rows; ++row) emit((start + row) * draws.width + index, values[row]);
+        for (std::size_t copy = start; copy < draws.rows; copy += distinct) {
+          const std::size_t left = std::min(rows, draws.rows - copy);
+          for (std::size_t row = 0; row < left; ++row) emit((copy + row) * draws.width + index, values[row]);
+        }
       }
     }
   });
@@ -59,7 +63,7 @@ template <class Out, class Sample>
 void fill_from_streams(const Draws& draws, Out* out, Sample sample) {
   for (std::size_t row = 0, at = 0; row < draws.rows; ++row) {
     for (std::size_t index = 0; index < draws.width; ++index, ++at) {
-      Stream stream(draws.key, {draws.first + row, draws.step, index, 0});
+      Stream stream(draws.key, {draws.first + row % draws.distinct(), draws.step, index, 0});
       out[at] = static_cast<Out>(sample(stream, at));
     }
   }

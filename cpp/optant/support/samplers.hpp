@@ -10,15 +10,17 @@
 
 namespace optant::random {
 
-// Where a (rows, width) array of draws sits among the counters: row i is replication `first + i`.
+// Where a (rows, width) array of draws sits among the counters: row i is replication `first + i % period`.
 struct Draws {
   Key key;
   std::uint64_t first;
   std::uint64_t step;
   std::size_t rows;
   std::size_t width;
+  std::size_t period = 0;  // 0 if no two rows share their luck
 
   std::size_t size() const { return rows * width; }
+  std::size_t distinct() const { return period && period < rows ? period : rows; }
 };
 
 void fill_uniform(const Draws& draws, double* out);

@@ -67,10 +67,10 @@ class Markov:
             np.concatenate([chances[below] * (1 - fraction), chances[above] * fraction], axis=-1),
         )
 
-    def draw(self, positions: Floats, key: int, first: int, step: int) -> Array:
-        """The next grid point of each replication."""
+    def draw(self, positions: Floats, key: int, first: int, step: int, period: int = 0) -> Array:
+        """The next grid point of each replication. Rows that lie a `period` apart share their luck."""
         points, _ = self._packed_rows
-        neighbour, successor = Draws(key, first, step, len(positions), 2).uniform().reshape(-1, 2).T
+        neighbour, successor = Draws(key, first, step, len(positions), 2, period).uniform().reshape(-1, 2).T
         row = np.minimum((positions + neighbour).astype(np.intp), len(points) - 1)
         found = np.searchsorted(self._stacked_sums, row + successor)
         return points.take(np.clip(found, row * points.shape[1], (row + 1) * points.shape[1] - 1))

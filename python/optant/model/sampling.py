@@ -44,6 +44,11 @@ class Distribution(ABC):
         A `shape` other than the distribution's own asks for independent copies, as NumPy's broadcasting would.
         """
 
+    def draw_repeating(self, key: int, period: int, count: int, step: int, shape: tuple[int, ...] | None) -> Array:
+        """As `draw`, but row i has the luck of replication i % period. `count` is a multiple of `period`."""
+        drawn = self.draw(key, 0, period, step, shape)
+        return np.tile(drawn, (count // period, *[1] * (drawn.ndim - 1)))
+
 
 class Outcomes(Distribution):
     """Finitely many outcomes, the rows of `values`, with their chances."""
@@ -100,7 +105,15 @@ class Family(Distribution):
 
     def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
         full = (count, *(self.shape if shape is None else shape))
-        draws = Draws(key, first, step, count, math.prod(full[1:]))
+        return self._drawn(Draws(key, first, step, count, math.prod(full[1:])), full)
+
+    def draw_repeating(self, key: int, period: int, count: int, step: int, shape: tuple[int, ...] | None) -> Array:
+        if self.shape == self.batch_shape:
+            return super().draw_repeating(key, period, count, step, shape)
+        full = (count, *(self.shape if shape is None else shape))
+        return self._drawn(Draws(key, 0, step, count, math.prod(full[1:]), period), full)
+
+    def _drawn(self, draws: Draws, full: tuple[int, ...]) -> Array:
         if native := self.native:
             standard = native(draws, *(np.broadcast_to(value, full).ravel() for value in self.shapes)).reshape(full)
         else:

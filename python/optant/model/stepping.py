@@ -19,6 +19,7 @@ from optant.model.quantities import (
     describe_row,
     invalid_rows,
 )
+from optant.model.sampling import Distribution
 from optant.model.spaces import Space
 from optant.support.seeds import key_for
 from optant.support.types import Array, Floats
@@ -123,17 +124,21 @@ class Stepper:
     def _value(self, name: str, quantity: Quantity, values: Values, shape: tuple[int, ...] | None = None) -> Array:
         if isinstance(quantity, Formula):
             return self._answer(quantity, values)
-        key, clock = self._keys[name], self._clock(values)
         if isinstance(quantity, MarkovMove):
-            positions = quantity.space.positions(values[quantity.variable])
-            return quantity.space.grid[quantity.markov.draw(positions, key, self._first, clock)]
+            return self._moved(name, quantity, quantity.space.positions(values[quantity.variable]), values)
         distribution = quantity.distribution(values, self._rows)
         if quantity.row_inputs and (invalid := invalid_rows(distribution, self._rows)) is not None:
             where = self._where(quantity, values, _first_row(invalid))
             raise ValueError(f"{quantity.label} has invalid parameters {where}")
         if shape is not None and distribution.shape not in ((), shape):
             raise ValueError(f"{quantity.label} has shape {distribution.shape}; it must be {shape}")
-        return distribution.draw(key, self._first, self._rows, clock, shape)
+        return self._drawn(name, distribution, shape, values)
+
+    def _moved(self, name: str, move: MarkovMove, positions: Floats, values: Values) -> Array:
+        return move.space.grid.take(move.markov.draw(positions, self._keys[name], self._first, self._clock(values)))
+
+    def _drawn(self, name: str, law: Distribution, shape: tuple[int, ...] | None, values: Values) -> Array:
+        return law.draw(self._keys[name], self._first, self._rows, self._clock(values), shape)
 
     def _in_space(self, value: Array, space: Space, quantity: Quantity, values: Values) -> Array:
         if (wrong := space.misfits(value)) is not None:

@@ -1,0 +1,14 @@
+"""Powell's four classes of policy, for any `Problem`."""
+
+from typing import TYPE_CHECKING
+
+from optant.support.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from optant.policies.base import Planner as Planner
+
+_MODULES = {
+    "Planner": "base",
+}
+__all__ = list(_MODULES)
+__getattr__, __dir__ = lazy_names(__name__, _MODULES)

@@ -1,0 +1,99 @@
+"""The decisions that a planner weighs, and the best of them."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from optant.model.feasibility import Feasibility
+from optant.model.problem import Problem
+from optant.model.quantities import describe_row
+from optant.model.spaces import Space
+from optant.policies.futures import Batch, picked, repeated
+from optant.support.types import Array, Floats, Integers
+
+_REAL_POINTS = 11
+
+
+class Pairs(NamedTuple):
+    """Feasible decisions for some states. `owners` has each one's state: it rises, and leaves no state out."""
+
+    owners: Integers
+    decisions: Batch
+
+    def best(self, worth: Floats) -> Integers:
+        """For each state, the place of its first decision of highest worth."""
+        starts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        top = np.flatnonzero(worth == np.maximum.reduceat(worth, starts)[self.owners])
+        return top[np.searchsorted(top, starts)]
+
+
+class Candidates:
+    """The decisions' grid or, if that has more than `most` points, a spread of them.
+
+    An infeasible point of a listed grid is left out. Any other is moved to the nearest feasible decision, so that the
+    edges of a feasible interval are tried.
+    """
+
+    def __init__(self, problem: Problem, feasibility: Feasibility, most: int = 256) -> None:
+        self._problem, self._feasibility = problem, feasibility
+        axes = [_axis(name, space) for name, space in problem.decision.items() for _ in range(math.prod(space.shape))]
+        sizes = [len(axis) for axis in axes]
+        whole = math.prod(sizes) <= most
+        places = np.indices(sizes).reshape(len(sizes), -1) if whole else _spread(sizes, most)
+        columns = iter(axis[place] for axis, place in zip(axes, places, strict=True))
+        self.count = places.shape[1]
+        self.points = {
+            name: np.stack([next(columns) for _ in range(math.prod(space.shape))], axis=1).reshape(-1, *space.shape)
+            for name, space in problem.decision.items()
+        }
+        self._listed = whole and feasibility.shape is not None
+
+    def pairs(self, state: Batch, rows: int, t: int) -> Pairs:
+        constants = self._problem.dynamics.constants_at(t)
+        if self._listed:
+            allowed = self._feasibility.mask(constants | dict(state), rows)
+            if (stuck := np.flatnonzero(~allowed.any(axis=1))).size:
+                raise ValueError(f"there is no feasible decision at t={t}, {describe_row(state, state, stuck[0])}")
+            owners, places = allowed.nonzero()
+            return Pairs(owners, picked(self.points, places))
+        owners, places = np.divmod(np.arange(rows * self.count), self.count)
+        values = constants | repeated(state, self.count)
+        return Pairs(owners, self._feasibility.nearest(values, picked(self.points, places), len(owners))[0])
+
+
+def for_each_distinct(state: Batch, rows: int, at_once: int, choose: Callable[[Batch, int], Batch]) -> Batch:
+    """Calls `choose(states, count)` on each distinct state once, `at_once` of them at a time to bound the memory."""
+    columns = [part.reshape(rows, -1) for part in state.values()]
+    codes = np.zeros(rows, np.int64)
+    for column in (column for part in columns for column in part.T):
+        ranks = np.unique(column, return_inverse=True)[1] if column.dtype != object else _ranks_of_labels(column)
+        codes = np.unique(codes * rows + ranks, return_inverse=True)[1]
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    pieces = [firsts[start : start + at_once] for start in range(0, len(firsts), at_once)]
+    answers = [choose(picked(state, piece), len(piece)) for piece in pieces]
+    return {name: np.concatenate([answer[name] for answer in answers])[places] for name in answers[0]}
+
+
+def _ranks_of_labels(column: Array) -> Integers:
+    seen: dict[object, int] = {}
+    return np.array([seen.setdefault(label, len(seen)) for label in column], np.int64)
+
+
+def _axis(name: str, space: Space) -> Array:
+    if space.size is not None:
+        return space.grid
+    low, high = space.low, space.high  # type: ignore[attr-defined]
+    if not math.isfinite(high - low):
+        raise ValueError(f"the decision {name!r} is unbounded, so it needs `points` to choose among")
+    return np.linspace(low, high, _REAL_POINTS)
+
+
+def _spread(sizes: list[int], count: int) -> Integers:
+    """Places on each axis, as an array (axes, points): the two corners, and Halton's sequence between."""
+    from scipy.stats import qmc
+
+    last = np.array(sizes) - 1
+    inner = qmc.Halton(len(sizes), seed=0).random(max(count - 2, 0)) * sizes
+    return np.unique(np.vstack([0 * last, last, inner.astype(np.int64)]), axis=0).T
