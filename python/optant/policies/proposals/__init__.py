@@ -1,0 +1,1 @@
+"""The default policies of each class, which `recommend` tunes and compares."""
