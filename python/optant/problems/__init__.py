@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from optant.problems.referral import Referral as Referral
     from optant.problems.run_in import RunIn as RunIn
     from optant.problems.storage import Storage as Storage
+    from optant.problems.storage_benchmark import StorageBenchmark as StorageBenchmark
     from optant.problems.truckload import Truckload as Truckload
 
 _MODULES = {
@@ -39,6 +40,7 @@ _MODULES = {
     "RunIn": "run_in",
     "Sample": "learning",
     "Storage": "storage",
+    "StorageBenchmark": "storage_benchmark",
     "Truckload": "truckload",
     "TwoDiscs": "discs",
 }
