@@ -6,8 +6,10 @@ from optant.support.lazy import lazy_names
 
 if TYPE_CHECKING:
     from optant.policies.base import Planner as Planner
+    from optant.policies.excitation import Excitation as Excitation
 
 _MODULES = {
+    "Excitation": "excitation",
     "Planner": "base",
 }
 __all__ = list(_MODULES)
