@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from optant.problems.curve import NoisyCurve as NoisyCurve
     from optant.problems.diabetes import Diabetes as Diabetes
     from optant.problems.discs import TwoDiscs as TwoDiscs
+    from optant.problems.energy_storage import EnergyStorage as EnergyStorage
     from optant.problems.inventory import Inventory as Inventory
     from optant.problems.learning import LearningProblem as LearningProblem
     from optant.problems.learning import Sample as Sample
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from optant.problems.nomination import Nomination as Nomination
     from optant.problems.object_on_rule import ObjectOnRule as ObjectOnRule
     from optant.problems.pathways import Pathways as Pathways
+    from optant.problems.pricing import Pricing as Pricing
     from optant.problems.production import Production as Production
     from optant.problems.referral import Referral as Referral
     from optant.problems.run_in import RunIn as RunIn
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "Cliff": "cliff",
     "Diabetes": "diabetes",
+    "EnergyStorage": "energy_storage",
     "Inventory": "inventory",
     "LearningProblem": "learning",
     "Molecule": "molecule",
@@ -35,6 +38,7 @@ _MODULES = {
     "Nomination": "nomination",
     "ObjectOnRule": "object_on_rule",
     "Pathways": "pathways",
+    "Pricing": "pricing",
     "Production": "production",
     "Referral": "referral",
     "RunIn": "run_in",
