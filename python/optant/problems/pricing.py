@@ -58,7 +58,7 @@ class Pricing(ReadyProblem):
         )
 
     @staticmethod
-    def certainty_equivalent(intercept: float = 100.0, slope: float = 5.0, ridge: float = 0.01) -> Policy:
+    def certainty_equivalent(intercept: float = 100.0, slope: float = 5.0, ridge: float = 1.0) -> Policy:
         """The learner that fits the line by recursive least squares, and charges the price that is best if it is right.
 
         `intercept` and `slope` are its first guess, and `ridge` is the penalty on the squared distance from that.

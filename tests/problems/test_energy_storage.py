@@ -1,0 +1,109 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import optant as op
+from optant.beliefs import RecursiveLeastSquares
+from optant.problems import EnergyStorage
+
+CYCLING = op.Rule(lambda level, t: np.where(t % 4 < 2, 3, -3) + 0 * level)
+
+
+def paths(problem, names, policy=CYCLING, replications=5):
+    return op.simulate(problem, policy, replications, seed=0, record=names).paths
+
+
+def test_a_run_follows_the_equations():
+    problem = EnergyStorage(learning="active", forecast_hours=3, line_limit=6)
+    noises = ["gust", "surprise", "shock", "revisions"]
+    runs = op.simulate(problem, CYCLING, 5, seed=0, record=[*noises, "coefficients", "charge"])
+    for row, total in enumerate(runs.total):
+        gust, surprise, shock, revisions = (runs.paths[name][row] for name in noises)
+        first, second, third, impact = runs.paths["coefficients"][row, 0]
+        expected = 6 - 4 * np.cos(2 * np.pi * np.arange(60) / 24)
+        wind, demand, prices, cost = 3.0, expected[0], [50.0] * 3, 0.0
+        for t, charge in enumerate(runs.paths["charge"][row]):
+            need = demand - wind + (charge / 0.95 if charge > 0 else charge * 0.95)
+            bought = min(max(need, -6), 6)
+            cost += prices[-1] * bought + 300 * max(need - 6, 0)
+            wind = min(max(wind + 0.5 * gust[t], 0), 6)
+            demand = max(expected[t + 1] + 0.5 * surprise[t], 0)
+            expected[t + 2 : t + 4] += 0.3 * revisions[t, :2]
+            swing = first * (prices[-1] - 50) + second * (prices[-2] - 50) + third * (prices[-3] - 50)
+            prices.append(min(max(50 + swing + impact * bought + 8 * shock[t], -100), 200))
+        assert total == pytest.approx(cost)
+
+
+@pytest.mark.parametrize("learning", ["passive", "active"])
+def test_the_belief_is_that_of_recursive_least_squares(learning):
+    problem = EnergyStorage(learning=learning, horizon=300)
+    run = paths(problem, ["features", "next_price", "next_estimate", "next_root"], replications=1)
+    features = run["features"][0]
+    means, spreads = np.array([[0.7, 0.1, -0.2, 0.5], [0.2, 0.2, 0.2, 1]])[:, : features.shape[1]]
+    scaled = features * spreads / 8
+    model = RecursiveLeastSquares(len(means), ridge=1)
+    model.update_many(scaled, (run["next_price"][0] - 50 - features @ means) / 8)
+    np.testing.assert_allclose(run["next_estimate"][0, -1], means + spreads * model.coef)
+    root = run["next_root"][0, -1] / spreads[:, None]
+    np.testing.assert_allclose(root @ root.T, np.linalg.inv(np.eye(len(means)) + scaled.T @ scaled), atol=1e-12)
+
+
+@pytest.mark.parametrize(("learning", "moved"), [("none", False), ("passive", False), ("active", True)])
+def test_only_active_trades_move_the_price(learning, moved):
+    problem = EnergyStorage(learning=learning)
+    idle, busy = (paths(problem, "price", policy)["price"] for policy in (problem.do_nothing(), CYCLING))
+    assert (idle != busy).any() == moved
+
+
+def test_trading_teaches_the_impact():
+    problem = EnergyStorage(learning="active", demand_swing=0, wind_sd=0, horizon=200)
+    errors = []
+    for policy in (problem.do_nothing(), CYCLING):
+        run = paths(problem, ["estimate", "coefficients"], policy, 300)
+        errors.append(np.abs(run["estimate"] - run["coefficients"])[:, -1, 3].mean())
+    assert errors[1] < 0.8 * errors[0]
+
+
+def test_the_believed_price_moves_by_the_estimate():
+    believed = EnergyStorage(learning="active").as_believed()
+    run = paths(pickle.loads(pickle.dumps(believed)), ["features", "estimate", "shock", "next_price"])
+    assert not believed.hidden
+    np.testing.assert_allclose(run["next_price"], 50 + (run["features"] * run["estimate"]).sum(2) + 8 * run["shock"])
+
+
+class Peeking(op.Policy):
+    def decide(self, level):
+        return 0 * level
+
+    def observe(self, shock):
+        self.shock = shock
+
+
+@pytest.mark.parametrize(
+    ("policy", "name"),
+    [
+        (op.Rule(lambda coefficients: 0 * coefficients[:, 0]), "coefficients"),
+        (op.Rule(lambda deviations: 0 * deviations[:, 0]), "deviations"),
+        (Peeking(), "shock"),
+    ],
+)
+def test_a_policy_cannot_name_the_truth(policy, name):
+    with pytest.raises(ValueError, match=name):
+        op.simulate(EnergyStorage(learning="passive"), policy, 2, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"learning": "activ"}, "Did you mean 'active'"),
+        ({"lags": (1, 2)}, "three numbers"),
+        ({"lags": (1, 2, np.nan)}, "lags must be finite"),
+        ({"price_sd": 0}, "price_sd must be above 0"),
+        ({"efficiency": 1.1}, "efficiency must be at most 1"),
+        ({"forecast_hours": 0}, "forecast_hours must be at least 1"),
+    ],
+)
+def test_bad_settings_are_refused(setting, message):
+    with pytest.raises(ValueError, match=message):
+        EnergyStorage().replace(**setting)
