@@ -1,0 +1,1 @@
+"""Lookaheads on linear problems, solved by HiGHS."""

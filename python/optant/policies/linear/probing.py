@@ -1,0 +1,187 @@
+"""Reading the coefficients off a problem's functions, and refusing those that are not linear."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from optant.model.dynamics import following
+from optant.model.functions import NamedFunction, frozen
+from optant.model.problem import Function, Problem
+from optant.model.quantities import Formula, describe_row
+from optant.policies.futures import repeated
+from optant.policies.linear.paths import Path, Roles
+from optant.support.types import Floats
+
+# Of the size of an expression's terms.
+_TOLERANCE = 1e-9
+_TRIALS = 8
+_UNBOUNDED_REACH = 2.0**20
+
+
+class Maps(NamedTuple):
+    """Each step's outputs as `offsets + slopes @ variables`: arrays (rows, steps, outputs[, variables]).
+
+    The outputs are the next states, the constraints, the equalities, the chance constraints and, last, the discounted
+    gain. `parts` has the slices of the first four, and `widths` the outputs of each function of the constraints.
+    """
+
+    offsets: Floats
+    slopes: Floats
+    parts: tuple[slice, ...]
+    widths: list[int]
+
+    def rows(self, some: slice) -> "Maps":
+        return self._replace(offsets=self.offsets[some], slopes=self.slopes[some])
+
+
+class Prober:
+    """Calls each function at a base point, one move from it along each variable, and some trial points."""
+
+    def __init__(
+        self, problem: Problem, roles: Roles, constraints: Any, equalities: Any, chance: Any, terminal: Function | None
+    ) -> None:
+        self._problem, self._roles = problem, roles
+        self._spaces = {**roles.states, **roles.decisions}
+        dynamics = problem.dynamics
+        self._groups = [
+            [roles.formulas[following(name)] for name in roles.states],
+            self._formulas(constraints, "constraint"),
+            self._formulas(equalities, "equality"),
+            self._formulas(chance, "chance constraint"),
+        ]
+        self._terminal = None if terminal is None else dynamics._on_next_state(terminal, "terminal")
+        named = [*(formula for group in self._groups for formula in group), self._terminal]
+        self._needed = dynamics.behind([*dynamics.paid_on, *(name for f in named if f for name in f.inputs)])
+        self._base, self._moves, self._trials = _probes(tuple(roles.low), tuple(roles.high), tuple(roles.discrete))
+        self._points = np.vstack([self._base, self._base + np.diag(self._moves), self._trials])
+        self.points = len(self._points)
+
+    def outputs(self, path: Path) -> int:
+        first = path.rows(slice(1))
+        return sum(len(part) for _, part in self._answers(first, 0, self._variables(self._base[None]), 1))
+
+    def read(self, path: Path) -> Maps:
+        (rows, steps), size = path.alive.shape, len(self._base)
+        variables = self._variables(self._points.repeat(rows, axis=0))
+        offsets, slopes = [], []
+        for step in range(steps):
+            answers = self._answers(path, step, variables, self.points)
+            # As (outputs, points, rows), so that the arithmetic runs along the rows.
+            table = np.concatenate([part for _, part in answers]).reshape(-1, self.points, rows)
+            level = table[:, :1]
+            slope = (table[:, 1 : size + 1] - level) / self._moves[:, None]
+            away = self._trials - self._base
+            miss = abs(table[:, size + 1 :] - level - away @ slope)
+            room = _TOLERANCE * (abs(level) + (abs(away) + abs(self._base)) @ abs(slope))
+            # Terms that cancel leave their rounding behind.
+            room += 1e-13 * abs(table[:, : size + 1]).max(axis=1, keepdims=True)
+            if not (fits := miss <= room).all():
+                output, trial, _ = np.argwhere(~fits)[0]
+                raise self._refusal(answers, output, self._trials[trial], path.constants[step]["t"])
+            offset = level[:, 0]
+            for variable in self._base.nonzero()[0]:
+                offset = offset - self._base[variable] * slope[:, variable]
+            offset, slope = self._merged(path, step, answers, offset), self._merged(path, step, answers, slope)
+            offsets.append(offset.T)
+            slopes.append(slope.transpose(2, 0, 1))
+        widths, counts = [len(part) for _, part in answers], np.cumsum([0, *map(len, self._groups)])
+        edges = [sum(widths[:count]) for count in counts]
+        parts = tuple(map(slice, edges, edges[1:]))
+        return Maps(np.stack(offsets, axis=1), np.stack(slopes, axis=1), parts, widths[counts[1] : counts[2]])
+
+    def confirm(self, path: Path, maps: Maps, points: Floats) -> Floats:
+        """Each row's true gain at `points` (rows, steps, variables). A kink may lie where no trial fell."""
+        gain = np.zeros(len(points))
+        for step, constants in enumerate(path.constants):
+            answers = self._answers(path, step, self._variables(points[:, step]), 1)
+            truth = self._merged(path, step, answers, np.concatenate([part for _, part in answers])).T
+            offsets, slopes = maps.offsets[:, step], maps.slopes[:, step]
+            miss = abs(truth - offsets - np.einsum("rov,rv->ro", slopes, points[:, step]))
+            # The solver may stray a little past a constraint, and so past the kink that it guards.
+            size = abs(offsets) + np.einsum("rov,rv->ro", abs(slopes), abs(points[:, step]) + 1)
+            if not (fits := miss <= 1e-7 * size + 1e-13 * size.max(axis=1, keepdims=True)).all():
+                row, output = np.argwhere(~fits)[0]
+                if output + 1 == truth.shape[1]:
+                    paid = answers[sum(map(len, self._groups)) :]
+                    answers, output = [(" or ".join(label for label, _ in paid), truth[:1])], 0
+                raise self._refusal(answers, output, points[row, step], constants["t"])
+            gain += truth[:, -1]
+        return gain
+
+    def _variables(self, points: Floats) -> dict[str, Any]:
+        return dict(frozen(self._roles.named(points, self._spaces)))
+
+    def _answers(self, path: Path, step: int, variables: dict[str, Any], copies: int) -> list[tuple[str, Floats]]:
+        """Each function's label and outputs (outputs, copies * rows). Each term of the gain stands alone."""
+        dynamics, rows = self._problem.dynamics, copies * len(path.alive)
+        known = {name: part for name, part in path.known[step].items() if name in self._needed}
+        tiled = {name: part.reshape(rows, *known[name].shape[1:]) for name, part in _copies(known, copies).items()}
+        values = path.constants[step] | frozen(tiled) | variables
+        answers = []
+        with np.errstate(all="ignore"):
+            for name, formula in self._roles.formulas.items():
+                if name in self._needed or formula in self._groups[0]:
+                    values[name] = frozen(formula.rows(values, rows))
+            for name, formula in zip(self._roles.states, self._groups[0], strict=True):
+                answers.append((formula.label, values[following(name)]))
+            for formula in (*(formula for group in self._groups[1:] for formula in group), *dynamics.terms):
+                answer = formula.numbers(values, rows)
+                if answer.dtype == bool and formula not in dynamics.terms:
+                    raise TypeError(f"{formula.label} returned True or False: for `a <= b` or `a == b`, return a - b")
+                answers.append((formula.label, answer))
+            stopping = path.alive[:, step] & ~path.ending[:, step] & (step + 1 == len(path.known))
+            for ending, due in ((dynamics.final, path.ending[:, step]), (self._terminal, stopping)):
+                if ending is not None and due.any():
+                    paid = self._problem.discount * ending.numbers(values, rows)
+                    answers.append((ending.label, np.where(np.tile(due, copies), paid, 0)))
+        for label, answer in answers:
+            if not np.isfinite(answer).all():
+                raise ValueError(f"{label} is not linear: it gives NaN or infinity at t={values['t']}")
+        return [(label, answer.reshape(rows, -1).T.astype(float, copy=False)) for label, answer in answers]
+
+    def _merged(self, path: Path, step: int, answers: list[tuple[str, Floats]], table: Floats) -> Floats:
+        """`table` (outputs, ..., rows) with the terms summed into one discounted gain, and 0 for finished rows."""
+        first = len(table) - len(answers) + sum(map(len, self._groups))
+        weight = (1 if self._problem.maximize else -1) * self._problem.discount**step
+        merged = np.concatenate([table[:first], [weight * functools.reduce(np.add, table[first:])]])
+        return merged if path.alive[:, step].all() else merged * path.alive[:, step]
+
+    def _refusal(self, answers: list[tuple[str, Floats]], output: int, point: Floats, t: int) -> ValueError:
+        label = [label for label, part in answers for _ in part][output]
+        where = describe_row(self._roles.named(point[None], self._spaces), self._spaces, 0)
+        return ValueError(
+            f"{label} is not linear in {', '.join(self._spaces)}, as shows at t={t}, {where}. A linear model can "
+            "state a minimum, a maximum or a clip as a decision with constraints."
+        )
+
+    def _formulas(self, given: Any, kind: str) -> list[Formula]:
+        problem, formulas = self._problem, []
+        offered = [*problem.dynamics._offered, *map(following, problem.state)]
+        named = given if isinstance(given, Mapping) else {} if given is None else {None: given}
+        for name, function in named.items():
+            label = f"the {kind}" if name is None else f"the {kind} {name!r}"
+            formulas.append(problem.dynamics._formula(NamedFunction(function, label, offered), shape=None))
+        return formulas
+
+
+def _copies(batch: dict[str, Any], copies: int) -> dict[str, Any]:
+    return repeated({name: part[None] for name, part in batch.items()}, copies)
+
+
+@functools.lru_cache(maxsize=16)
+def _probes(lows: tuple[float, ...], highs: tuple[float, ...], discrete: tuple[bool, ...]) -> tuple[Floats, ...]:
+    """A base point, a move along each variable, and trial points: corners, and points at many distances."""
+    low, high = np.array(lows), np.array(highs)
+    base = np.zeros(len(low)).clip(low, high)
+    low, high = np.maximum(low, base - _UNBOUNDED_REACH), np.minimum(high, base + _UNBOUNDED_REACH)
+    reach = np.where(high - base >= base - low, high - base, low - base)
+    # Dividing by a power of two adds no rounding.
+    moves = np.copysign(2.0 ** np.floor(np.log2(np.where(reach == 0, 1, abs(reach)))), reach)
+    generator = np.random.default_rng(0)
+    sides = generator.permutation(len(low)) % 2
+    shares = np.vstack([0 * sides, 1 + 0 * sides, sides, 1 - sides, generator.random((_TRIALS - 4, len(low)))])
+    trials = low + shares * (high - low)
+    trials[-2:] = base + (trials[-2:] - base) * np.array([[0.1], [0.001]])
+    return base, moves, np.where(discrete, np.rint(trials), trials)
