@@ -7,9 +7,11 @@ from optant.support.lazy import lazy_names
 if TYPE_CHECKING:
     from optant.policies.base import Planner as Planner
     from optant.policies.excitation import Excitation as Excitation
+    from optant.policies.linear.model import LinearModel as LinearModel
 
 _MODULES = {
     "Excitation": "excitation",
+    "LinearModel": "linear.model",
     "Planner": "base",
 }
 __all__ = list(_MODULES)
