@@ -56,13 +56,13 @@ def test_only_active_trades_move_the_price(learning, moved):
     assert (idle != busy).any() == moved
 
 
-def test_trading_teaches_the_impact():
-    problem = EnergyStorage(learning="active", demand_swing=0, wind_sd=0, horizon=200)
-    errors = []
-    for policy in (problem.do_nothing(), CYCLING):
-        run = paths(problem, ["estimate", "coefficients"], policy, 300)
-        errors.append(np.abs(run["estimate"] - run["coefficients"])[:, -1, 3].mean())
-    assert errors[1] < 0.8 * errors[0]
+def test_only_trading_teaches_the_impact():
+    problem = EnergyStorage(learning="active", horizon=200)
+    cut_off = paths(problem.replace(line_limit=0), "estimate")
+    assert (cut_off["estimate"][..., 3] == 0.5).all()
+    run = paths(problem, ["estimate", "coefficients"], replications=300)
+    first, last = np.abs(run["estimate"] - run["coefficients"])[:, [0, -1], 3].mean(axis=0)
+    assert last < 0.3 * first
 
 
 def test_the_believed_price_moves_by_the_estimate():

@@ -99,7 +99,7 @@ class EnergyStorage(ReadyProblem):
         initial |= {"price": _MEAN_PRICE, "past_prices": _MEAN_PRICE}
         derived: dict[str, Any] = {
             "need": _need,
-            "bought": lambda need, line_limit: np.clip(need, -line_limit, line_limit),
+            "bought": _bought,
             "features": _features_with_trade if learning == "active" else _features,
             "new_price": _known_price if learning == "none" else _hidden_price,
         }
@@ -120,9 +120,8 @@ class EnergyStorage(ReadyProblem):
             state["root"] = Real(-reach, reach, shape=(count, count))
             initial |= {"estimate": means, "root": np.diag(spreads)}
             hidden["deviations"] = stats.norm(np.zeros(count))
-            derived["coefficients"] = lambda deviations: means + spreads * deviations
-            derived["doubt"] = lambda root, features, price_sd: np.einsum("nij,ni->nj", root, features) / price_sd
-            derived["direction"] = lambda root, doubt: np.einsum("nij,nj->ni", root, doubt)
+            parameters |= {"prior_means": means, "prior_sds": spreads}
+            derived |= {"coefficients": _drawn_coefficients, "doubt": _doubt, "direction": _direction}
             transition |= {"estimate": _updated_estimate, "root": _updated_root}
         super().__init__(
             state=state,
@@ -151,7 +150,7 @@ class EnergyStorage(ReadyProblem):
         """
         if not self.hidden:
             return self
-        return self.replace(hidden={}, derived={**self.derived, "coefficients": lambda estimate: estimate})
+        return self.replace(hidden={}, derived={**self.derived, "coefficients": _believed_coefficients})
 
     @staticmethod
     def do_nothing() -> Rule:
@@ -165,6 +164,10 @@ def _usual_demand(hour: Any, demand_swing: float) -> Floats:
 
 def _need(demand: Floats, wind: Floats, charge: Array, efficiency: float) -> Floats:
     return demand - wind + np.where(charge > 0, charge / efficiency, charge * efficiency)
+
+
+def _bought(need: Floats, line_limit: float) -> Floats:
+    return np.clip(need, -line_limit, line_limit)
 
 
 def _rolled_forecast(
@@ -193,6 +196,23 @@ def _hidden_price(features: Floats, coefficients: Floats, shock: Floats, price_s
 
 def _expected_price(features: Floats, coefficients: Floats) -> Floats:
     return np.asarray(_MEAN_PRICE + np.einsum("...i,...i->...", features, coefficients))
+
+
+def _drawn_coefficients(deviations: Floats, prior_means: Floats, prior_sds: Floats) -> Floats:
+    return prior_means + prior_sds * deviations
+
+
+def _believed_coefficients(estimate: Floats) -> Floats:
+    return estimate
+
+
+def _doubt(root: Floats, features: Floats, price_sd: float) -> Floats:
+    """Its squared length is the variance of the predicted price, over that of the price's shock."""
+    return np.asarray(np.einsum("nij,ni->nj", root, features) / price_sd)
+
+
+def _direction(root: Floats, doubt: Floats) -> Floats:
+    return np.asarray(np.einsum("nij,nj->ni", root, doubt))
 
 
 def _updated_estimate(
