@@ -40,7 +40,7 @@ def test_the_belief_is_that_of_recursive_least_squares(learning):
     problem = EnergyStorage(learning=learning, horizon=300)
     run = paths(problem, ["features", "next_price", "next_estimate", "next_root"], replications=1)
     features = run["features"][0]
-    means, spreads = np.array([[0.7, 0.1, -0.2, 0.5], [0.2, 0.2, 0.2, 1]])[:, : features.shape[1]]
+    means, spreads = np.array([[0.6, 0.1, -0.3, 0.5], [0.15, 0.15, 0.15, 1]])[:, : features.shape[1]]
     scaled = features * spreads / 8
     model = RecursiveLeastSquares(len(means), ridge=1)
     model.update_many(scaled, (run["next_price"][0] - 50 - features @ means) / 8)
