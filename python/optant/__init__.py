@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from optant.model.spaces import Choice as Choice
     from optant.model.spaces import Integer as Integer
     from optant.model.spaces import Real as Real
+    from optant.policies.recommending.recommendation import Recommendation as Recommendation
+    from optant.policies.recommending.search import recommend as recommend
 
 _MODULES = {
     "CVaR": "experiments.objectives",
@@ -42,6 +44,7 @@ _MODULES = {
     "Problem": "model.problem",
     "Quantile": "experiments.objectives",
     "Real": "model.spaces",
+    "Recommendation": "policies.recommending.recommendation",
     "Rule": "model.policies",
     "Runs": "experiments.runs",
     "Solution": "dp.solution",
@@ -57,6 +60,7 @@ _MODULES = {
     "policies": "policies",
     "problems": "problems",
     "read_table": "io.tables",
+    "recommend": "policies.recommending.search",
     "rl": "rl",
     "save": "io.saving",
     "simulate": "experiments.simulation",

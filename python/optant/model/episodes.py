@@ -72,6 +72,10 @@ class EpisodeRunner:
             if name not in recordable:
                 raise ValueError(f"{name!r} cannot be recorded. {on_offer(name, recordable)}")
 
+    def weight(self, t: int) -> float:
+        """What a payment at step `t` counts for in the total."""
+        return self.problem.discount**t
+
     def new_actor(self) -> Actor:
         problem = self.problem
         constants = [*problem.dynamics.constants, "t", "rng"]
@@ -184,8 +188,8 @@ class _Episodes:
         return last or not alive.any()
 
     def _pay(self, amount: Floats, t: int) -> None:
-        discount = self._problem.discount
-        self._total += amount if discount == 1 else discount**t * amount
+        weight = self._runner.weight(t)
+        self._total += amount if weight == 1 else weight * amount
 
     def _replayed_at(self, t: int, names: Mapping[str, Any]) -> dict[str, Array]:
         """A replayed state stays at its last value once the series runs out."""

@@ -1,0 +1,1 @@
+"""`recommend`: trying all four classes of policy on one problem."""

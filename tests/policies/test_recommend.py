@@ -1,0 +1,165 @@
+import cloudpickle
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from scipy import stats
+
+import optant as op
+from optant import bandits, problems
+from optant.policies.proposals.proposal import Inapplicable, Proposal
+from optant.policies.recommending import search
+
+SMALL = 400_000
+
+NEWSVENDOR = op.Problem(
+    decision={"order": op.Integer(0, 12)},
+    noise={"demand": stats.poisson(5)},
+    cost=lambda order, demand: np.maximum(order - demand, 4 * (demand - order)),
+    horizon=10,
+)
+
+
+def always(value):
+    return op.Rule(lambda value: value, value=value)
+
+
+@pytest.fixture
+def classes(monkeypatch):
+    """Puts the test's own classes in place of the four: each a list of proposals, or a function."""
+
+    def install(**given):
+        sources = {kind: part if callable(part) else lambda *_, part=part: part for kind, part in given.items()}
+        monkeypatch.setattr(search, "CLASSES", sources)
+
+    return install
+
+
+def test_it_tunes_compares_and_measures_the_gap_to_the_optimum(classes):
+    classes(
+        function=[Proposal("none", always(0)), Proposal("five", always(5))],
+        cost=[Proposal("tuned", always(0), {"value": op.Integer(0, 12)})],
+    )
+    result = op.recommend(NEWSVENDOR, seed=0, budget=SMALL)
+    demand = np.arange(60)
+    five, seven = (10 * stats.poisson(5).pmf(demand) @ np.maximum(q - demand, 4 * (demand - q)) for q in (5, 7))
+    assert (result.best, result.policy.act(), result.names["function"]) == ("cost", stats.poisson(5).ppf(0.8), "five")
+    assert result["tuned"] is result["cost"]
+    assert result.gap() == 0
+    assert abs(result.gap("function") - (five - seven)) < 4 * result.gap("function").stderr
+    assert abs(result["cost"].mean - seven) < 4 * result["cost"].stderr
+    table = result.table()
+    assert list(table.index) == ["function", "cost", "optimal"]
+    assert table.loc["function", "gap"] == table.loc["function", "difference"] > 0
+    assert (table["seconds_per_decision"] > 0).all()
+
+
+def test_the_comparison_has_fresh_luck_that_the_seed_fixes(classes):
+    classes(function=[Proposal("five", always(5))])
+    result = op.recommend(NEWSVENDOR, budget=SMALL)
+    runs = result["function"]
+    again = op.recommend(NEWSVENDOR, result.seed, budget=SMALL, n_jobs=1)
+    np.testing.assert_array_equal(again["function"].total, runs.total)
+    np.testing.assert_array_equal(op.simulate(NEWSVENDOR, always(5), runs.replications, runs.seed).total, runs.total)
+    searched = result.trials[0]["mean"]
+    assert searched.stderr != op.Estimate.of(runs.total[: searched.count]).stderr
+
+
+def test_a_failing_class_or_policy_loses_nothing_else(classes):
+    def unsuited(problem, effort):
+        raise Inapplicable("it needs a <state>")
+
+    def broken_later(problem, effort):
+        yield Proposal("forbidden", always(99))
+        yield Proposal("six", always(6))
+        raise ZeroDivisionError("oops")
+
+    classes(function=unsuited, cost=[Proposal("forbidden", always(-1))], value=broken_later, lookahead=[])
+    result = op.recommend(NEWSVENDOR, seed=0, budget=SMALL)
+    assert list(result) == ["value", "optimal"]
+    assert result.left_out["function"] == "it needs a <state>"
+    assert "must be in Integer(0, 12)" in result.left_out["cost"]
+    assert "no default policy" in result.left_out["lookahead"]
+    assert result.trials[-1]["failed"] == "ZeroDivisionError: oops"
+    with pytest.raises(KeyError, match="left out: it needs"):
+        result["function"]
+    classes(function=unsuited)
+    with pytest.raises(ValueError, match=r"no class gave a policy.*\n  function: it needs"):
+        op.recommend(NEWSVENDOR, seed=0, budget=SMALL)
+
+
+def test_later_classes_are_told_the_best_policy_and_the_best_rule(classes):
+    rule, slow, seen = always(5), always(7), []
+    classes(
+        function=[Proposal("rule", rule), Proposal("worse", always(1))],
+        cost=[Proposal("slow", slow, cost=100)],
+        value=lambda problem, effort: seen.extend([effort.best, effort.best_cost, effort.best_rule]) or [],
+    )
+    result = op.recommend(NEWSVENDOR, seed=0, budget=10 * SMALL)
+    assert seen == [slow, 100, rule]
+    assert result["cost"].replications < result["function"].replications
+    assert result.difference("function").count == result["cost"].replications
+
+
+@pytest.mark.parametrize(("start_up", "warm_up"), [(30, 100), (350, 400)])
+def test_a_long_run_mean_is_per_step_and_leaves_out_the_start(classes, start_up, warm_up):
+    classes(function=[Proposal("tuned", always(0), {"value": op.Integer(0, 2)}, 100)])
+    problem = op.Problem(
+        state={"cold": op.Integer(0, start_up)},
+        decision={"power": op.Integer(0, 2)},
+        initial={"cold": start_up},
+        transition={"cold": lambda cold: np.maximum(cold - 1, 0)},
+        cost=lambda cold, power: 3 + 100 * (cold > 0) + (power - 1) ** 2,
+    )
+    result = op.recommend(problem, seed=0, budget=10 * SMALL)
+    assert result["function"].mean == pytest.approx(3)
+    assert (result.warm_up, result.settled) == (warm_up, True)
+    assert "cost per step" in repr(result)
+
+
+def test_a_policy_that_never_finishes_gives_way_to_one_that_does(classes):
+    classes(function=[Proposal("dawdle", always(0)), Proposal("walk", always(1))])
+    problem = op.Problem(
+        state={"place": op.Integer(0, 5)},
+        decision={"move": op.Integer(0, 1)},
+        initial={"place": 0},
+        transition={"place": lambda place, move: place + move},
+        cost=lambda move: move,
+        done=lambda place: place == 5,
+    )
+    result = op.recommend(problem, seed=0, budget=SMALL)
+    assert (result.names["function"], result["function"].mean) == ("walk", 5)
+    assert "not done" in result.trials[-1]["failed"]
+
+
+def test_a_discounted_total_is_the_whole_series(classes):
+    classes(function=[Proposal("one", always(1))])
+    problem = op.Problem(decision={"effort": op.Integer(0, 2)}, reward=lambda effort: effort, discount=0.9)
+    result = op.recommend(problem, seed=0, budget=SMALL)
+    assert (result["function"].mean, result.gap().mean) == pytest.approx((10, 10), rel=1e-5)
+
+
+def test_a_large_grid_is_not_solved(classes):
+    classes(function=[Proposal("up to", problems.Inventory.order_up_to(32))])
+    result = op.recommend(problems.Inventory(lead_time=6), seed=0, budget=SMALL)
+    assert "too many to solve" in result.left_out["optimal"]
+    assert result["function"].mean == pytest.approx(5.5, abs=0.1)
+    with pytest.raises(ValueError, match="no optimum"):
+        result.gap()
+    plt.close(result.plot())
+
+
+def test_the_report_keeps_names_as_text_and_the_result_pickles(classes, tmp_path):
+    classes(function=[Proposal("<b>$5_$", always(5))])
+    result = op.recommend(NEWSVENDOR, seed=0, budget=SMALL)
+    result.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;$5_$" in page
+    assert "<b>" not in page
+    assert cloudpickle.loads(cloudpickle.dumps(result)).policy.act() == 5
+
+
+def test_bad_arguments_are_refused():
+    with pytest.raises(TypeError, match="needs a Problem"):
+        op.recommend(bandits.Bernoulli([0.1, 0.5], horizon=10))
+    with pytest.raises(ValueError, match="counts simulated steps"):
+        op.recommend(NEWSVENDOR, budget=60)
