@@ -13,7 +13,7 @@ from benchmarks.timing import race
 from optant import problems
 
 SEED = 2027
-# The best order-up-to rule costs 5.5 a period (Zipkin, 2008), and the target is 7% less.
+# The best order-up-to rule costs 5.5 a period, and the target is 7% less.
 LOST_SALES_TARGET = 5.11
 
 
