@@ -1,0 +1,1 @@
+"""The ad-click game: its auction, its market, policies that bid, and their contest."""
