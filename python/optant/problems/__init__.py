@@ -5,11 +5,16 @@ from typing import TYPE_CHECKING
 from optant.support.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from optant.problems.ad_click.bidders import ResponseBidder as ResponseBidder
+    from optant.problems.ad_click.bidders import ValueBidder as ValueBidder
+    from optant.problems.ad_click.game import AdClick as AdClick
     from optant.problems.cliff import Cliff as Cliff
+    from optant.problems.clinical_trial import ClinicalTrial as ClinicalTrial
     from optant.problems.curve import NoisyCurve as NoisyCurve
     from optant.problems.diabetes import Diabetes as Diabetes
     from optant.problems.discs import TwoDiscs as TwoDiscs
     from optant.problems.energy_storage import EnergyStorage as EnergyStorage
+    from optant.problems.hotel import Hotel as Hotel
     from optant.problems.inventory import Inventory as Inventory
     from optant.problems.learning import LearningProblem as LearningProblem
     from optant.problems.learning import Sample as Sample
@@ -22,14 +27,18 @@ if TYPE_CHECKING:
     from optant.problems.production import Production as Production
     from optant.problems.referral import Referral as Referral
     from optant.problems.run_in import RunIn as RunIn
+    from optant.problems.shortest_path import ShortestPath as ShortestPath
     from optant.problems.storage import Storage as Storage
     from optant.problems.storage_benchmark import StorageBenchmark as StorageBenchmark
     from optant.problems.truckload import Truckload as Truckload
 
 _MODULES = {
+    "AdClick": "ad_click.game",
     "Cliff": "cliff",
+    "ClinicalTrial": "clinical_trial",
     "Diabetes": "diabetes",
     "EnergyStorage": "energy_storage",
+    "Hotel": "hotel",
     "Inventory": "inventory",
     "LearningProblem": "learning",
     "Molecule": "molecule",
@@ -41,12 +50,15 @@ _MODULES = {
     "Pricing": "pricing",
     "Production": "production",
     "Referral": "referral",
+    "ResponseBidder": "ad_click.bidders",
     "RunIn": "run_in",
     "Sample": "learning",
+    "ShortestPath": "shortest_path",
     "Storage": "storage",
     "StorageBenchmark": "storage_benchmark",
     "Truckload": "truckload",
     "TwoDiscs": "discs",
+    "ValueBidder": "ad_click.bidders",
 }
 __all__ = list(_MODULES)
 __getattr__, __dir__ = lazy_names(__name__, _MODULES)
