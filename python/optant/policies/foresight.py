@@ -1,0 +1,147 @@
+"""The best total that anyone could earn who knew all the luck in advance."""
+
+import copy
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optant.experiments.runs import Runs
+from optant.experiments.simulation import simulate
+from optant.model.blocks import Block, Settings
+from optant.model.dynamics import following
+from optant.model.episodes import EpisodeRunner
+from optant.model.feasibility import MAX_LISTED, Feasibility
+from optant.model.policies import Actor, Policy
+from optant.model.problem import Problem
+from optant.model.quantities import Values
+from optant.model.stepping import Stepper
+from optant.policies.candidates import Candidates
+from optant.policies.futures import Batch, picked
+from optant.policies.plans.merging import distinct
+from optant.policies.plans.paths import Dealt
+from optant.policies.plans.search import Search, TooManyStates
+from optant.support.progress import Report, part_of
+from optant.support.types import Array, Integers
+
+# With no horizon or discount, every plan must end within this many steps.
+_LONGEST_EPISODE = 1000
+_PAIRS_AT_ONCE = 4_000_000
+_PAIRS_A_STEP = 100_000
+
+
+def perfect_foresight(
+    problem: Problem,
+    replications: int = 1000,
+    seed: int | None = None,
+    *,
+    horizon: int | None = None,
+    replay: Mapping[str, ArrayLike] | None = None,
+    record: str | Iterable[str] = (),
+    linear: Any = None,
+    n_jobs: int = -1,
+) -> Runs:
+    """The runs of the best plan for the very luck that `simulate` deals with the same arguments.
+
+    No policy beats it in any replication, so its totals pair with a policy's, and its mean bounds the optimal value.
+    It is exact, or else a `ValueError` says why it cannot be had: the decisions and the states that they can reach
+    must be few enough to list, unless `linear` gives a `LinearModel` of the problem.
+    """
+    if not isinstance(problem, Problem):
+        raise TypeError(f"perfect_foresight needs a Problem, not a {type(problem).__name__}")
+    foreseen = _Foreseen(problem, linear)
+    return simulate(foreseen, _Script({}), replications, seed, horizon=horizon, replay=replay, record=record, n_jobs=n_jobs)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Foreseen:
+    problem: Problem
+    linear: Any
+
+    @property
+    def maximize(self) -> bool:
+        return self.problem.maximize
+
+    def runner(self, policy: Any, settings: Settings) -> "_ForesightRunner":
+        return _ForesightRunner(self.problem, policy, settings, self.linear)
+
+
+class _ForesightRunner(EpisodeRunner):
+    """Plans a block's decisions, and then has the simulator itself play and score them."""
+
+    def __init__(self, problem: Problem, policy: Any, settings: Settings, linear: Any) -> None:
+        super().__init__(problem, policy, settings)
+        self._linear = linear
+        self._model = problem if self.horizon == problem.horizon else dataclasses.replace(problem, horizon=self.horizon)
+        self._open = self.horizon is None and problem.discount == 1
+        feasibility = Feasibility(self._model)
+        if feasibility.shape is None:
+            raise ValueError(
+                f"the perfect-foresight bound needs at most {MAX_LISTED:,} Integer or Choice decisions to list, not "
+                f"{problem.decision}. For a linear problem, give linear=LinearModel(...)"
+            )
+        self._search = Search(self._model, feasibility, Candidates(self._model, feasibility, MAX_LISTED))
+
+    def run(self, first: int, count: int, threads: int, progress: Report) -> Block:
+        player = copy.copy(self)
+        with np.errstate(all="ignore"):
+            player.policy = _Script(self._planned(first, count, part_of(progress, 0, 0.9)))
+        return EpisodeRunner.run(player, first, count, threads, part_of(progress, 0.9, 0.1))
+
+    def _planned(self, first: int, count: int, progress: Report) -> dict[str, Array]:
+        """Each decision as an array (steps, count, *shape)."""
+        problem, stepper = self._model, Stepper(self._model, self.settings.seed, first, count)
+        values = stepper.begin()
+        values |= {name: self.replay[name][:1].repeat(count, axis=0) for name in problem.state if name in self.replay}
+        ended = stepper.ended(values | {following(name): values[name] for name in (*problem.state, "t")})
+        state = {name: values[name] for name in (*problem.state, *problem.hidden)}
+        paths = Dealt(problem, self.settings.seed, count, first, self.replay)
+        waiting = np.arange(count) if ended is None else np.flatnonzero(~ended)
+        scripts: list[tuple[Integers, list[Batch]]] = []
+        at_once = 1
+        while len(waiting):
+            rows = waiting[:at_once]
+            try:
+                script, size = self._best(picked(state, rows), paths, rows)
+            except TooManyStates as error:
+                if len(rows) == 1:
+                    raise ValueError(f"there is no exact perfect-foresight bound: {error}") from None
+                at_once = len(rows) // 2
+                continue
+            if len(rows) == 1 and not paths.used and len(distinct(picked(state, waiting).values(), len(waiting))[0]) == 1:
+                rows = waiting  # all the luck is replayed, so that one plan serves every replication
+            scripts.append((rows, script))
+            waiting = waiting[len(rows) :]
+            at_once = max(min(_PAIRS_AT_ONCE, _PAIRS_A_STEP * len(script)) * len(rows) // size, 1)
+            progress(1 - len(waiting) / count)
+        steps = max((len(script) for _, script in scripts), default=0)
+        points = self._search.candidates.points
+        planned = {name: np.full((steps, count, *part.shape[1:]), part[:1]) for name, part in points.items()}
+        for rows, script in scripts:
+            for name, part in planned.items():
+                part[: len(script), rows] = np.stack([step[name] for step in script])
+        return planned
+
+    def _best(self, state: Batch, paths: Dealt, rows: Integers) -> tuple[list[Batch], int]:
+        plans = self._search.plans(state, 0, _LONGEST_EPISODE if self._open else self.length, paths, rows)
+        if self._open and len(plans.layers[-1].sources):
+            raise ValueError(f"some plans go on for over {_LONGEST_EPISODE:,} steps, so the bound needs a horizon")
+        return plans.decisions(), plans.size
+
+
+@dataclasses.dataclass(frozen=True)
+class _Script(Policy):
+    decisions: dict[str, Array]
+
+    def actor(self, offered: Iterable[str], constants: Collection[str], observable: Iterable[str] = ()) -> Actor:
+        return _ScriptActor(self.decisions)
+
+
+class _ScriptActor(Actor):
+    def __init__(self, decisions: dict[str, Array]) -> None:
+        self._decisions, self._methods, self.names = decisions, {}, {"t"}
+
+    def decide(self, values: Values, rows: int) -> Any:
+        return {name: part[values["t"]] for name, part in self._decisions.items()}

@@ -1,0 +1,253 @@
+"""Dynamic programming along known paths: forward to list the states that can be reached, then backward to value them.
+
+Rows that meet in a state on one path share all the work from there on.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from optant.model.dynamics import following
+from optant.model.feasibility import Feasibility
+from optant.model.problem import Problem
+from optant.model.quantities import Values
+from optant.policies.candidates import Candidates, Pairs
+from optant.policies.futures import Batch, picked
+from optant.policies.plans.merging import distinct
+from optant.policies.plans.paths import Paths, Walk
+from optant.support.types import Array, Floats, Integers
+
+# The most pairs of a state and a decision at one step, and at all steps together.
+MOST_PAIRS = 2_000_000
+MOST_KEPT = 20_000_000
+_ROUNDING = 1e-9
+
+
+class TooManyStates(ValueError):
+    """The reachable states do not fit in memory."""
+
+
+class Worth(NamedTuple):
+    """Plans rank by the least `breach` of their limits, and then by the most `gain`."""
+
+    gain: Floats
+    breach: Floats
+
+    def best(self, pairs: Pairs) -> Integers:
+        """For each state, the place of its best pair."""
+        if not self.breach.any():
+            return pairs.best(self.gain)
+        least = self.breach[pairs.best(-self.breach)][pairs.owners]
+        return pairs.best(np.where(self.breach <= least + _ROUNDING, self.gain, -np.inf))
+
+
+class _Layer(NamedTuple):
+    """One step. Pair `sources[i]` leads, with the weight `shares[i]`, to state `targets[i]` of the next layer."""
+
+    pairs: Pairs
+    own: Worth
+    sources: Integers
+    targets: Integers
+    shares: Floats | None
+
+
+class Plans(NamedTuple):
+    """The best plan from each row. `size` counts the pairs of a state and a decision that were weighed."""
+
+    worth: Worth
+    starts: Integers
+    layers: list[_Layer]
+    choices: list[Integers]
+    size: int
+
+    def decisions(self) -> list[Batch]:
+        """Each step's decisions, of a search with no grid. A row that has ended copies another."""
+        places, script = self.starts, []
+        for layer, choice in zip(self.layers, self.choices, strict=True):
+            script.append(picked(layer.pairs.decisions, choice[places]))
+            onward = np.zeros(len(layer.pairs.owners), np.int64)
+            onward[layer.sources] = layer.targets
+            places = onward[choice[places]]
+        return list(script)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Finds the best plans. They are exact unless there is a `width` or a `gridded` variable.
+
+    Attributes:
+        width: How many states each row keeps at a step: those that do best if their last decision is repeated.
+        gridded: The `Real` variables whose values are shared between the grid points around them.
+        terminal: The gain of the states at which plans are cut short.
+        breach: How far each row breaks a limit, given all the quantities of a step.
+    """
+
+    problem: Problem
+    feasibility: Feasibility
+    candidates: Candidates
+    width: int | None = None
+    gridded: tuple[str, ...] = ()
+    terminal: Callable[[Batch, int], Floats] | None = None
+    breach: Callable[[Values, int], Floats] | None = None
+
+    def after(self, state: Batch, decisions: Batch, t: int, steps: int, paths: Paths, followed: Integers) -> Worth:
+        """The worth of these decisions, each followed by its best plan, over `steps` steps in all."""
+        walk = Walk(self.problem, state, t, paths, followed)
+        gain, breach = self._step(walk, decisions)
+        if not walk.over:
+            going = slice(None) if walk.alive is None else walk.alive
+            state, followed = picked(walk.carried, going), followed[going]
+            if steps == 1:
+                later = self._cut_short(state, len(followed))
+            else:
+                state, sources, shares = self._on_grid(state, np.arange(len(followed)))
+                worth = self._in_pieces(state, t + 1, steps - 1, paths, followed[sources])
+                later = Worth(*(_gathered(part, sources, shares, len(followed)) for part in worth))
+            gain[going] += self.problem.discount * later.gain
+            breach[going] += later.breach
+        return Worth(gain, breach)
+
+    def plans(self, state: Batch, t: int, steps: int, paths: Paths, followed: Integers) -> Plans:
+        """The best plan of up to `steps` steps from each row, none of which has ended."""
+        # A beam belongs to one start, so that no row's answer depends on the others.
+        examples, starts = distinct([followed, *state.values()], len(followed))
+        state, followed = picked(state, examples), followed[examples]
+        groups = followed if self.width is None else np.arange(len(examples))
+        so_far = Worth(np.zeros(len(groups)), np.zeros(len(groups)))
+        layers: list[_Layer] = []
+        size = 0
+        for step in range(steps):
+            if not len(groups):
+                break
+            if len(groups) * self.candidates.count > MOST_PAIRS or size > MOST_KEPT:
+                raise TooManyStates(f"{len(groups):,} states can be reached after {step:,} steps, too many to list")
+            pairs = self.candidates.pairs({name: state[name] for name in self.problem.state}, len(groups), t + step)
+            walk = Walk(self.problem, picked(state, pairs.owners), t + step, paths, followed[pairs.owners])
+            own = self._step(walk, pairs.decisions)
+            size += len(pairs.owners)
+            state, sources = walk.carried, np.arange(len(pairs.owners))
+            if walk.alive is not None:
+                state, sources = picked(state, walk.alive), sources[walk.alive]
+            if not len(sources):
+                layers.append(_Layer(pairs, own, sources, sources, None))
+                groups = sources
+                break
+            state, sources, shares = self._on_grid(state, sources)
+            owners = pairs.owners[sources]
+            examples, targets = distinct([groups[owners], *state.values()], len(sources))
+            if self.width is not None:
+                weight = self.problem.discount**step
+                gains, breaches = so_far.gain[owners] + weight * own.gain[sources], so_far.breach[owners]
+                so_far = Worth(gains, breaches + own.breach[sources])
+                examples = _leading(so_far, targets, 1)
+                rest = self._repeating(
+                    Walk(self.problem, picked(state, examples), t + step + 1, paths, followed[owners[examples]]),
+                    picked(pairs.decisions, sources[examples]),
+                    steps - step - 1,
+                )
+                hope = so_far.gain[examples] + weight * self.problem.discount * rest.gain
+                kept = _leading(Worth(hope, so_far.breach[examples] + rest.breach), groups[owners[examples]], self.width)
+                places = np.full(len(examples), -1)
+                places[kept] = np.arange(len(kept))
+                examples, targets = examples[kept], places[targets]
+                so_far = Worth(so_far.gain[examples], so_far.breach[examples])
+            layers.append(_Layer(pairs, own, sources, targets, shares))
+            state, groups, followed = picked(state, examples), groups[owners[examples]], followed[owners[examples]]
+        worth, choices = self._backward(layers, self._cut_short(state, len(groups)))
+        return Plans(Worth(worth.gain[starts], worth.breach[starts]), starts, layers, choices, size)
+
+    def _backward(self, layers: list[_Layer], worth: Worth) -> tuple[Worth, list[Integers]]:
+        choices = []
+        for pairs, own, sources, targets, shares in reversed(layers):
+            count, breach = len(pairs.owners), own.breach
+            # The target -1 is a state that the beam dropped.
+            later = _gathered(np.append(worth.gain, 0)[targets], sources, shares, count)
+            gain = own.gain + self.problem.discount * later
+            if self.width is not None or self.breach is not None:
+                breach = breach + _gathered(np.append(worth.breach, np.inf)[targets], sources, shares, count)
+            choices.append(choice := Worth(gain, breach).best(pairs))
+            worth = Worth(gain[choice], breach[choice])
+        return worth, choices[::-1]
+
+    def _in_pieces(self, state: Batch, t: int, steps: int, paths: Paths, followed: Integers) -> Worth:
+        """The worth of the best plans, found for fewer paths or rows at a time if need be."""
+        rows = len(followed)
+        if self.width is None or rows * self.width * self.candidates.count <= MOST_PAIRS // 16 or rows == 1:
+            try:
+                return self.plans(state, t, steps, paths, followed).worth
+            except TooManyStates as error:
+                if rows == 1:
+                    raise TooManyStates(f"{error}: give a small `width`, or fewer `steps`") from None
+        worth = Worth(np.empty(rows), np.empty(rows))
+        for half in np.array_split(np.argsort(followed, kind="stable"), 2):
+            worth.gain[half], worth.breach[half] = self._in_pieces(picked(state, half), t, steps, paths, followed[half])
+        return worth
+
+    def _step(self, walk: Walk, decisions: Batch) -> Worth:
+        going = walk.alive
+        gain = np.array(walk.step(decisions))
+        if self.breach is None:
+            return Worth(gain, np.zeros(len(gain)))
+        return Worth(gain, self.breach(walk.last, len(gain)) * (1.0 if going is None else going))
+
+    def _cut_short(self, state: Batch, rows: int) -> Worth:
+        return Worth(self.terminal(state, rows) if self.terminal and rows else np.zeros(rows), np.zeros(rows))
+
+    def _repeating(self, walk: Walk, decisions: Batch, steps: int) -> Worth:
+        """The worth of taking the same decisions, or the nearest feasible ones, again and again."""
+        rows = len(walk.total)
+        breach = np.zeros(rows)
+        for _ in range(steps):
+            breach += self._step(walk, self.feasibility.nearest(walk.values, decisions, rows)[0]).breach
+            if walk.over:
+                return Worth(walk.total, breach)
+        left = self._cut_short(walk.carried, rows).gain * (1 if walk.alive is None else walk.alive)
+        return Worth(walk.total + walk.weight * left, breach)
+
+    def _on_grid(self, state: Batch, sources: Integers) -> tuple[Batch, Integers, Floats | None]:
+        shares = np.ones(len(sources)) if self.gridded else None
+        for name in self.gridded:
+            assert shares is not None
+            space = self.problem.state[name]
+            positions = space.positions(state[name])
+            below = np.floor(positions + _ROUNDING).astype(np.int64)
+            between = np.flatnonzero(positions - below > _ROUNDING)
+            above = (positions - below)[between] * shares[between]
+            shares[between] -= above
+            rows = np.concatenate([np.arange(len(sources)), between])
+            state = picked(state, rows) | {name: space.grid[np.concatenate([below, below[between] + 1])]}
+            sources, shares = sources[rows], np.concatenate([shares, above])
+        return state, sources, shares
+
+
+def steered(problem: Problem) -> list[str]:
+    """The state variables that decisions can move, at once or in time."""
+    moved: set[str] = set(problem.decision)
+    needs = {name: problem.dynamics.behind([following(name)]) for name in problem.state}
+    while more := {name for name in problem.state if name not in moved and needs[name] & moved}:
+        moved |= more
+    return [name for name in problem.state if name in moved]
+
+
+def steered_states(problem: Problem) -> float:
+    """The number of grid points of those variables; infinite if one has no grid that plans can use."""
+    spaces = [problem.state[name] for name in steered(problem)]
+    if any(space.size is None or (space.continuous and space.shape) for space in spaces):
+        return math.inf
+    return math.prod((space.size or 1) ** math.prod(space.shape) for space in spaces)
+
+
+def _gathered(values: Floats, sources: Integers, shares: Floats | None, count: int) -> Floats:
+    if shares is None and len(sources) == count:
+        return values
+    return np.asarray(np.bincount(sources, values if shares is None else values * shares, count), float)
+
+
+def _leading(worth: Worth, groups: Array, count: int) -> Integers:
+    """The places of the best `count` of each group, by group."""
+    order = np.lexsort((-worth.gain, worth.breach, groups))
+    ranked = groups[order]
+    return order[np.concatenate([np.ones(count, bool), ranked[count:] != ranked[:-count]])[: len(order)]]
