@@ -52,7 +52,9 @@ def perfect_foresight(
     if not isinstance(problem, Problem):
         raise TypeError(f"perfect_foresight needs a Problem, not a {type(problem).__name__}")
     foreseen = _Foreseen(problem, linear)
-    return simulate(foreseen, _Script({}), replications, seed, horizon=horizon, replay=replay, record=record, n_jobs=n_jobs)
+    return simulate(
+        foreseen, _Script({}), replications, seed, horizon=horizon, replay=replay, record=record, n_jobs=n_jobs
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,7 +112,11 @@ class _ForesightRunner(EpisodeRunner):
                     raise ValueError(f"there is no exact perfect-foresight bound: {error}") from None
                 at_once = len(rows) // 2
                 continue
-            if len(rows) == 1 and not paths.used and len(distinct(picked(state, waiting).values(), len(waiting))[0]) == 1:
+            if (
+                len(rows) == 1
+                and not paths.used
+                and len(distinct(picked(state, waiting).values(), len(waiting))[0]) == 1
+            ):
                 rows = waiting  # all the luck is replayed, so that one plan serves every replication
             scripts.append((rows, script))
             waiting = waiting[len(rows) :]

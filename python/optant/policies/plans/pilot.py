@@ -33,7 +33,9 @@ class Pilot(NamedTuple):
     def effect(self, values: Array) -> Floats:
         """What the decision changes: the values less their mean in the same state."""
         counts = np.bincount(self.owners)
-        means = np.add.reduceat(values.astype(float), counts.cumsum() - counts) / counts.reshape(-1, *[1] * (values.ndim - 1))
+        means = np.add.reduceat(values.astype(float), counts.cumsum() - counts) / counts.reshape(
+            -1, *[1] * (values.ndim - 1)
+        )
         return np.asarray(values - means[self.owners])
 
     def unit_worth(self, values: Array) -> tuple[float, float]:
@@ -48,7 +50,9 @@ class Pilot(NamedTuple):
 def run_pilot(problem: Problem, candidates: Candidates) -> Pilot:
     seed = key_for(0, "pilot")
     generator, paths, followed = np.random.default_rng(0), Dealt(problem, seed, _ROWS), np.arange(_ROWS)
-    names = {name: name for name in (*problem.noise, *problem.hidden)} | {name: following(name) for name in problem.state}
+    names = {name: name for name in (*problem.noise, *problem.hidden)} | {
+        name: following(name) for name in problem.state
+    }
     begun = Stepper(problem, seed, 0, _ROWS).begin()
     state = {name: begun[name] for name in (*problem.state, *problem.hidden)}
     seen, gains, owners, visits = [], [], [], 0

@@ -149,7 +149,9 @@ class Search:
                     steps - step - 1,
                 )
                 hope = so_far.gain[examples] + weight * self.problem.discount * rest.gain
-                kept = _leading(Worth(hope, so_far.breach[examples] + rest.breach), groups[owners[examples]], self.width)
+                kept = _leading(
+                    Worth(hope, so_far.breach[examples] + rest.breach), groups[owners[examples]], self.width
+                )
                 places = np.full(len(examples), -1)
                 places[kept] = np.arange(len(kept))
                 examples, targets = examples[kept], places[targets]
