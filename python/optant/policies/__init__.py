@@ -7,12 +7,16 @@ from optant.support.lazy import lazy_names
 if TYPE_CHECKING:
     from optant.policies.base import Planner as Planner
     from optant.policies.excitation import Excitation as Excitation
+    from optant.policies.foresight import perfect_foresight as perfect_foresight
     from optant.policies.linear.model import LinearModel as LinearModel
+    from optant.policies.rolling_horizon import RollingHorizon as RollingHorizon
 
 _MODULES = {
     "Excitation": "excitation",
     "LinearModel": "linear.model",
     "Planner": "base",
+    "RollingHorizon": "rolling_horizon",
+    "perfect_foresight": "foresight",
 }
 __all__ = list(_MODULES)
 __getattr__, __dir__ = lazy_names(__name__, _MODULES)
