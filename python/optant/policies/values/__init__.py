@@ -1,0 +1,1 @@
+"""Value function approximations around the post-decision state."""

@@ -1,0 +1,81 @@
+"""Episodes under the greedy policy, with some exploration, from which values are learned."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from optant.model.stepping import Stepper
+from optant.policies.futures import Batch, picked
+from optant.policies.luck import Scenarios
+from optant.policies.values.policy import Learned, Weigher, worth_of
+from optant.policies.values.post_decision import Settled, joined
+from optant.support.seeds import key_for
+from optant.support.types import Array
+
+
+class Visit(NamedTuple):
+    """One step of the episodes that still run. `going` marks those that the next visit holds, in the same order."""
+
+    t: int
+    state: Batch
+    decisions: Batch
+    taken: Settled
+    best: Settled
+    going: Array
+
+
+class Walk:
+    """`rows` episodes. Without a horizon, a walk goes on from where the last one stopped."""
+
+    def __init__(self, weigher: Weigher, rows: int, label: str) -> None:
+        self._weigher, self._rows = weigher, rows
+        self._seed = key_for(weigher.seed, f"walk {label}")
+        self._generator = np.random.default_rng(self._seed)
+        self._clock = 0
+        self._left: Batch | None = None
+
+    def visits(self, learned: Learned, steps: int, exploration: float) -> Iterator[Visit]:
+        """Each decision is overlooked with chance `exploration`, and the best of the others is taken."""
+        weigher, problem = self._weigher, self._weigher.problem
+        state, rows = self._start(), self._rows
+        for step in range(problem.horizon or steps):
+            t = step if problem.horizon else 0
+            decided, taken, best = [], [], []
+            for pairs, settled in weigher.options(state, rows, t):
+                worth = worth_of(settled, learned.at(t))
+                luck = self._generator.random(len(worth))
+                # Ties fall at random, or values that are still flat would always give the first decision.
+                tilted = worth + 1e-12 * (np.abs(worth).max() or 1) * luck * (exploration > 0)
+                tried = pairs.best(np.where(luck < exploration, -1e300 * (1 + luck), tilted))
+                decided.append(picked(pairs.decisions, tried))
+                taken.append(settled.at(tried))
+                best.append(settled.at(pairs.best(worth)))
+            decisions = joined(decided)
+            self._clock += 1
+            reached, ended = weigher.step.move(state, decisions, rows, t, Scenarios(self._seed, rows, self._clock))
+            yield Visit(t, state, decisions, together(taken), together(best), ~ended)
+            state, rows = picked(reached, ~ended), int(np.count_nonzero(~ended))
+            if not rows:
+                break
+        if problem.horizon is None:
+            # Some start again, so that the first states are not forgotten.
+            self._left = picked(state, self._generator.random(rows) < 0.75 * problem.discount**steps)
+
+    def _start(self) -> Batch:
+        problem = self._weigher.problem
+        values = Stepper(problem, key_for(self._seed, f"start {self._clock}"), 0, self._rows).begin()
+        fresh = {name: values[name] for name in problem.state}
+        return fresh if self._left is None else picked(joined([self._left, fresh]), slice(self._rows))
+
+
+def together(parts: list[Settled]) -> Settled:
+    gains, onward, posts = zip(*parts, strict=True)
+    return Settled(np.concatenate(gains), np.concatenate(onward), joined(posts))
+
+
+def score(learned: Learned) -> float:
+    """The greedy policy's gain, on luck that is the same for all values."""
+    discount = learned.weigher.problem.discount
+    visits = Walk(learned.weigher, 128, "score").visits(learned, 100, 0)
+    return sum(discount**step * float(visit.taken.gain.sum()) for step, visit in enumerate(visits))
