@@ -10,12 +10,18 @@ if TYPE_CHECKING:
     from optant.policies.foresight import perfect_foresight as perfect_foresight
     from optant.policies.linear.model import LinearModel as LinearModel
     from optant.policies.rolling_horizon import RollingHorizon as RollingHorizon
+    from optant.policies.values.backward import backward_adp as backward_adp
+    from optant.policies.values.forward import forward_adp as forward_adp
+    from optant.policies.values.policy import ValuePolicy as ValuePolicy
 
 _MODULES = {
     "Excitation": "excitation",
     "LinearModel": "linear.model",
     "Planner": "base",
     "RollingHorizon": "rolling_horizon",
+    "ValuePolicy": "values.policy",
+    "backward_adp": "values.backward",
+    "forward_adp": "values.forward",
     "perfect_foresight": "foresight",
 }
 __all__ = list(_MODULES)
