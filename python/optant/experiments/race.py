@@ -1,17 +1,21 @@
 """Candidates on common random numbers: more replications for the close ones, and none for clear losers."""
 
+import dataclasses
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from optant.experiments.candidates import Point
+from optant.experiments.candidates import Box, Point
 from optant.experiments.estimates import Estimate
 from optant.experiments.execution import Case, Workers, jobs_of
 from optant.experiments.merging import run_cases
 from optant.experiments.objectives import Objective
 from optant.experiments.runs import Runs
+from optant.experiments.settings import with_settings
+from optant.experiments.side_by_side import SideBySide
+from optant.model.blocks import Settings
 from optant.support.progress import Report, part_of
 from optant.support.types import Floats
 
@@ -23,36 +27,54 @@ _CLEARLY_BEHIND = 3.5
 class Entry:
     """A candidate's measure in replications 0, 1, 2, ..., or the reason why it was rejected."""
 
-    case: Case
     values: Floats = field(default_factory=lambda: np.empty(0))
     rejected: str | None = None
 
 
 class Race:
     def __init__(
-        self, case_of: Callable[[Point], Case], objective: Objective, budget: int, workers: Workers, progress: Report
+        self, case: Case, box: Box, objective: Objective, budget: int, workers: Workers, progress: Report
     ) -> None:
+        """Each candidate is `case` with the policy's settings at a point of the box."""
         self.entries: dict[Point, Entry] = {}
         self.objective = objective
         self.budget = budget
         self.spent = 0
         self.sign = 1.0
-        self._case_of = case_of
+        self._problem, self._policy, self._settings = case.parts
+        self._box = box
         self._workers = workers
         self._progress = progress
+        self.side_by_side = SideBySide.of(self._problem, self._policy, set(box.spaces), objective.measure)
 
     def extend(self, points: Iterable[Point], replications: int) -> None:
         """Bring each candidate up to this many replications."""
-        entries = []
-        for point in dict.fromkeys(points):
-            entry = self.entries.get(point) or self.entries.setdefault(point, Entry(self._case_of(point)))
-            if entry.rejected is None and len(entry.values) < replications:
-                entries.append(entry)
-        cost = sum(replications - len(entry.values) for entry in entries)
-        jobs = [jobs_of(entry.case, len(entry.values), replications - len(entry.values)) for entry in entries]
-        results = run_cases(jobs, self._workers, part_of(self._progress, self.spent / self.budget, cost / self.budget))
+        entries = {point: self.entries.setdefault(point, Entry()) for point in points}
+        self._fill(entries, replications, self._settings)
+
+    def merits_on(self, points: list[Point], replications: int, seed: int) -> Floats:
+        """The candidates' merits on the luck of another seed. They do not join the race."""
+        entries = {point: Entry() for point in points}
+        self._fill(entries, replications, dataclasses.replace(self._settings, seed=seed))
+        return np.array([self._merit(entries[point]) for point in points])
+
+    def _fill(self, entries: Mapping[Point, Entry], replications: int, settings: Settings) -> None:
+        short = {p: entry for p, entry in entries.items() if not entry.rejected and len(entry.values) < replications}
+        candidates = [self._box.settings(point) for point in short]
+        cost = sum(replications - len(entry.values) for entry in short.values())
+        progress = part_of(self._progress, self.spent / self.budget, cost / self.budget)
         self.spent += cost
-        for entry, result in zip(entries, results, strict=True):
+        if self.side_by_side and cost == replications * len(short):
+            rows = self.side_by_side.run(candidates, replications, settings, progress)
+            if rows is not None:
+                self.sign = self.side_by_side.sign
+                for entry, row in zip(short.values(), rows, strict=True):
+                    entry.values = row
+                return
+        cases = [Case(self._problem, with_settings(self._policy, changes), settings) for changes in candidates]
+        done = [len(entry.values) for entry in short.values()]
+        jobs = [jobs_of(case, first, replications - first) for case, first in zip(cases, done, strict=True)]
+        for entry, result in zip(short.values(), run_cases(jobs, self._workers, progress), strict=True):
             if isinstance(result, Runs):
                 entry.values = np.concatenate([entry.values, result.measure(self.objective.measure)])
                 self.sign = self.objective.sign(result)
@@ -61,7 +83,9 @@ class Race:
 
     def merit(self, point: Point) -> float:
         """The estimate so far, signed so that higher is better."""
-        entry = self.entries[point]
+        return self._merit(self.entries[point])
+
+    def _merit(self, entry: Entry) -> float:
         return -math.inf if entry.rejected else self.sign * float(self._scores(entry, len(entry.values)).mean())
 
     def difference(self, point: Point, other: Point) -> Estimate:

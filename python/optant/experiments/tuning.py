@@ -27,6 +27,8 @@ from optant.support.threads import thread_count
 
 # Beyond this many, a search finds the good candidates sooner than trying them all.
 _MOST_LISTED = 1000
+# From this many real numbers on, an evolution strategy beats quadratic models.
+_LEAST_EVOLVED = 5
 
 
 def tune(
@@ -45,7 +47,8 @@ def tune(
 ) -> Tuning:
     """Search a policy's settings on common random numbers, and score the winner on fresh ones.
 
-    A small finite set of candidates is tried whole; otherwise SciPy's optimisers find finalists. These then race:
+    A small finite set of candidates is tried whole; otherwise SciPy's optimisers find finalists, or an evolution
+    strategy does if there are many real numbers or the policy can run its candidates in one batch. These then race:
     the worse half and the clear losers are dropped, and the rest get more replications. A candidate that chooses a
     forbidden decision is rejected. Arguments not listed here are those of `simulate`.
 
@@ -72,10 +75,11 @@ def tune(
     def policy_at(point: Point) -> Any:
         return with_settings(policy, box.settings(point))
 
-    read_replications(scoring, [Case(problem, policy_at(box.snapped(box.upper / 2)), fresh)])
+    middling = policy_at(box.snapped(box.upper / 2))
+    read_replications(scoring, [Case(problem, middling, fresh)])
     with Progress("Tuning") as progress:
         searched = part_of(progress, 0, 1 - scoring / total)
-        race = Race(lambda point: Case(problem, policy_at(point), searching), goal, total - scoring, workers, searched)
+        race = Race(Case(problem, middling, searching), box, goal, total - scoring, workers, searched)
         race.run(_finalists(race, box, box.point_of(present), settings.seed))
         for winner in race.ranked():
             jobs = jobs_of(Case(problem, policy_at(winner), fresh), 0, scoring)
@@ -112,9 +116,13 @@ def _finalists(race: Race, box: Box, start: Point | None, seed: int) -> list[Poi
         race.extend(points[:1] if len(points) == 1 else [], 1)
         return points
 
+    from optant.experiments.evolution import evolved
     from optant.experiments.search import Search
 
-    return Search(race, box, race.budget * 3 // 5, np.random.default_rng(key_for(seed, "search"))).finalists(start)
+    generator = np.random.default_rng(key_for(seed, "search"))
+    if box.ordered.all() and (race.side_by_side or np.count_nonzero(~box.whole) >= _LEAST_EVOLVED):
+        return evolved(race, box, start, race.budget * 9 // 10, generator)
+    return Search(race, box, race.budget * 3 // 5, generator).finalists(start)
 
 
 def _trials(race: Race, box: Box, winner: Point) -> list[Trial]:
