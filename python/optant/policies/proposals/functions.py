@@ -1,14 +1,15 @@
 """Policy functions for `recommend`, from the problem's spaces alone. Each richer one starts from the best so far."""
 
-import contextlib
+import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
 from optant.experiments.simulation import simulate
 from optant.model.problem import Problem
-from optant.model.spaces import Space
+from optant.model.spaces import Integer, Real, Space
 from optant.policies.affine import Affine, NeuralNetwork
 from optant.policies.inputs import controlled_states
 from optant.policies.levels import OrderUpTo, Thresholds
@@ -18,6 +19,8 @@ from optant.policies.projection import as_number, is_numeric
 from optant.policies.proposals.proposal import Effort, Inapplicable, Proposal
 from optant.support.seeds import key_for
 
+Suited = TypeVar("Suited")
+
 _MOST_WEIGHTS, _MOST_CELLS, _MOST_SIGNALS = 200, 40, 2
 _WATCHED_STEPS = 20_000
 # The work of a step of these rules, against that of the plainest one.
@@ -25,9 +28,9 @@ _COST = 1.5
 
 
 def propose(problem: Problem, effort: Effort) -> Iterator[Proposal]:
-    def proposal(name: str, policy: Parametric, share: float) -> Proposal:
+    def proposal(name: str, policy: Parametric, share: float, spaces: dict[str, Space] | None = None) -> Proposal:
         # Few settings need few replications, however short the episodes are.
-        spaces = policy.spaces()
+        spaces = spaces or policy.spaces()
         budget = min(effort.replications(share, _COST), max(int(20_000 * _count(spaces) * effort.scale), 20))
         return Proposal(name, policy, spaces, budget)
 
@@ -39,8 +42,8 @@ def propose(problem: Problem, effort: Effort) -> Iterator[Proposal]:
     if weights > _MOST_WEIGHTS:
         raise Inapplicable(f"even an affine rule would have {weights:,} weights to tune")
 
-    for name, policy in _simple_rules(problem):
-        yield proposal(name, policy, 0.06)
+    for name, policy, spaces in _simple_rules(problem, effort):
+        yield proposal(name, policy, 0.05, spaces)
     yield proposal("affine", _like_the_best(affine, effort), 0.2)
     if len(affine.inputs):
         start = effort.best_rule if type(effort.best_rule) is Affine else _like_the_best(affine, effort)
@@ -53,21 +56,37 @@ def _count(spaces: dict[str, Space]) -> int:
     return sum(math.prod(space.shape) for space in spaces.values())
 
 
-def _simple_rules(problem: Problem) -> list[tuple[str, Parametric]]:
-    rules: list[tuple[str, Parametric]] = []
-    # Each class knows what it suits, and refuses the rest.
-    with contextlib.suppress(ValueError):
-        rule = OrderUpTo(problem)
-        rules += [("order-up-to", rule), ("reorder point", rule.replace(reorder_point=rule.level))]
+def _simple_rules(problem: Problem, effort: Effort) -> Iterator[tuple[str, Parametric, dict[str, Space] | None]]:
+    if rule := _if_suited(OrderUpTo, problem):
+        spaces = rule.spaces()
+        yield "order-up-to", rule, {"level": spaces["level"]}
+        if isinstance(effort.best_rule, OrderUpTo):
+            # Far above the plain rule's level a cap makes the order constant: a plateau that would trap the search.
+            rule, spaces = effort.best_rule, spaces | {"level": _around(effort.best_rule.level, spaces["level"])}
+        yield "capped order-up-to", rule, spaces
+        levels = {"level": spaces["level"], "reorder_point": rule.spaces()["level"]}
+        yield "reorder point", rule.replace(reorder_point=rule.level), levels
     moved = controlled_states(problem)
     signals = [name for name, space in problem.state.items() if is_numeric(space) and not space.shape]
     outside = sorted((name for name in signals if name not in moved), key=lambda n: -(problem.state[n].size or math.inf))
-    rules += [(f"thresholds on {name}", Thresholds(problem, name)) for name in outside[:_MOST_SIGNALS]]
-    with contextlib.suppress(ValueError):
-        table = LookupTable(problem)
-        if problem.state and np.size(table.table) <= _MOST_CELLS:
-            rules.append(("lookup table", table))
-    return rules
+    for name in outside[:_MOST_SIGNALS]:
+        yield f"thresholds on {name}", Thresholds(problem, name), None
+    if problem.state and (table := _if_suited(LookupTable, problem)) and np.size(table.table) <= _MOST_CELLS:
+        yield "lookup table", table, None
+
+
+def _if_suited(kind: Callable[[Problem], Suited], problem: Problem) -> Suited | None:
+    try:
+        return kind(problem)
+    except ValueError:
+        return None
+
+
+def _around(level: Any, space: Space) -> Space:
+    """The part of the space up to half as far again from its low end as the level, and a little more."""
+    assert isinstance(space, Integer | Real)
+    high = space.low + 1.5 * (np.max(level) - space.low) + (space.high - space.low) / 20
+    return dataclasses.replace(space, high=min(math.ceil(high) if isinstance(space, Integer) else high, space.high))
 
 
 def _like_the_best(affine: Affine, effort: Effort) -> Affine:
@@ -80,10 +99,11 @@ def _like_the_best(affine: Affine, effort: Effort) -> Affine:
     paths = simulate(problem, effort.best_rule, count, seed, horizon=effort.horizon, record=names, n_jobs=1).paths
     if not (steps := range(paths[names[0]].shape[1])):
         return affine
-    seen = np.concatenate([affine.inputs({n: paths[n][:, t] for n in problem.state}, count, t) for t in steps])
-    taken = np.column_stack(
-        [as_number(space, paths[n].swapaxes(0, 1)).reshape(len(seen), -1) for n, space in problem.decision.items()]
-    )
+    running = ~np.ma.getmaskarray(paths[names[0]]).reshape(count, len(steps), -1)[:, :, 0].T.ravel()
+    paths = {name: np.ma.getdata(path) for name, path in paths.items()}
+    seen = np.concatenate([affine.inputs({n: paths[n][:, t] for n in problem.state}, count, t) for t in steps])[running]
+    parts = [as_number(space, paths[n].swapaxes(0, 1)).reshape(len(running), -1) for n, space in problem.decision.items()]
+    taken = np.column_stack(parts)[running]
     center, scale = seen.mean(axis=0), np.maximum(2 * seen.std(axis=0), np.asarray(affine.scale) / 4)
     weights = np.linalg.lstsq((seen - center) / scale, taken - taken.mean(axis=0), rcond=1e-6)[0].T
     reach = 2 * np.ptp(affine.bounds())
