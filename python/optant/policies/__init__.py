@@ -5,20 +5,32 @@ from typing import TYPE_CHECKING
 from optant.support.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from optant.policies.affine import Affine as Affine
+    from optant.policies.affine import NeuralNetwork as NeuralNetwork
     from optant.policies.base import Planner as Planner
     from optant.policies.excitation import Excitation as Excitation
     from optant.policies.foresight import perfect_foresight as perfect_foresight
+    from optant.policies.levels import OrderUpTo as OrderUpTo
+    from optant.policies.levels import Thresholds as Thresholds
     from optant.policies.linear.model import LinearModel as LinearModel
+    from optant.policies.lookup import LookupTable as LookupTable
+    from optant.policies.online import OnlineTuning as OnlineTuning
     from optant.policies.rolling_horizon import RollingHorizon as RollingHorizon
     from optant.policies.values.backward import backward_adp as backward_adp
     from optant.policies.values.forward import forward_adp as forward_adp
     from optant.policies.values.policy import ValuePolicy as ValuePolicy
 
 _MODULES = {
+    "Affine": "affine",
     "Excitation": "excitation",
     "LinearModel": "linear.model",
+    "LookupTable": "lookup",
+    "NeuralNetwork": "affine",
+    "OnlineTuning": "online",
+    "OrderUpTo": "levels",
     "Planner": "base",
     "RollingHorizon": "rolling_horizon",
+    "Thresholds": "levels",
     "ValuePolicy": "values.policy",
     "backward_adp": "values.backward",
     "forward_adp": "values.forward",
