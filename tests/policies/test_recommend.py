@@ -138,6 +138,21 @@ def test_a_discounted_total_is_the_whole_series(classes):
     assert (result["function"].mean, result.gap().mean) == pytest.approx((10, 10), rel=1e-5)
 
 
+def test_with_a_hidden_value_the_gap_is_to_perfect_foresight_on_the_same_luck(classes):
+    classes(function=[Proposal("first", always(0))])
+    problem = op.Problem(
+        decision={"arm": op.Integer(0, 1)},
+        hidden={"means": stats.norm(np.zeros(2))},
+        reward=lambda means, arm: means[np.arange(len(arm)), arm],
+        horizon=3,
+    )
+    result = op.recommend(problem, seed=0, budget=SMALL)
+    assert (result.yardstick, result.left_out) == ("perfect foresight", {"optimal": "'means' is hidden"})
+    means = op.simulate(problem, always(0), result.gap().count, result["first"].seed, record="means").paths["means"]
+    assert result.gap() == pytest.approx((means.max(axis=2) - means[:, :, 0]).sum(axis=1).mean())
+    plt.close(result.plot())
+
+
 def test_a_large_grid_is_not_solved(classes):
     classes(function=[Proposal("up to", problems.Inventory.order_up_to(32))])
     result = op.recommend(problems.Inventory(lead_time=6), seed=0, budget=SMALL)

@@ -13,7 +13,7 @@ from optant.model.problem import Problem
 from optant.policies.proposals.proposal import DEFAULT_WORK, Effort, Inapplicable, Proposal
 from optant.policies.recommending.criteria import Criterion, settled
 from optant.policies.recommending.recommendation import FORESIGHT, OPTIMAL, Recommendation, paired
-from optant.policies.recommending.yardsticks import optimal_policy
+from optant.policies.recommending.yardsticks import foreseen_totals, optimal_policy
 from optant.support.checks import whole_number
 from optant.support.progress import Progress
 from optant.support.seeds import key_for, resolve_seed
@@ -132,7 +132,7 @@ class _Search:
         foresight = None
         if OPTIMAL not in finalists:
             with self._noting_failure(FORESIGHT):
-                raise Inapplicable("todo")
+                foresight = foreseen_totals(criterion, self._effort.work // 4, best.runs.seed, self._effort.n_jobs)
         return Recommendation(
             runs={kind: entry.runs for kind, entry in finalists.items()},
             best=best.kind,
