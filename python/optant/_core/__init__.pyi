@@ -5,6 +5,7 @@ from optant._core import dp as dp
 from optant._core import gittins as gittins
 from optant._core import linear as linear
 from optant._core import rl as rl
+from optant._core import search as search
 from optant._core import support as support
 from optant._core import tabular as tabular
 from optant._core import trees as trees

@@ -22,9 +22,26 @@ class Pairs(NamedTuple):
     owners: Integers
     decisions: Batch
 
+    @property
+    def starts(self) -> Integers:
+        """The place of each state's first decision."""
+        return np.searchsorted(self.owners, np.arange(self.owners[-1] + 1))
+
+    def led_by(self, leaders: Batch) -> "Pairs":
+        """With one decision for each state put first. Repeats of it, or of the decision just before, are dropped."""
+        new, changed = np.zeros(len(self.owners), bool), np.diff(self.owners, prepend=-1) > 0
+        for name, part in self.decisions.items():
+            new |= _differ(part, leaders[name][self.owners])
+            changed[1:] |= _differ(part[1:], part[:-1])
+        kept = new & changed
+        owners = np.concatenate([np.arange(self.owners[-1] + 1), self.owners[kept]])
+        order = np.argsort(owners, kind="stable")
+        joined = {name: np.concatenate([leaders[name], part[kept]]) for name, part in self.decisions.items()}
+        return Pairs(owners[order], picked(joined, order))
+
     def best(self, worth: Floats) -> Integers:
         """For each state, the place of its first decision of highest worth."""
-        starts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        starts = self.starts
         top = np.flatnonzero(worth == np.maximum.reduceat(worth, starts)[self.owners])
         return top[np.searchsorted(top, starts)]
 
@@ -74,6 +91,10 @@ def for_each_distinct(state: Batch, rows: int, at_once: int, choose: Callable[[B
     pieces = [firsts[start : start + at_once] for start in range(0, len(firsts), at_once)]
     answers = [choose(picked(state, piece), len(piece)) for piece in pieces]
     return {name: np.concatenate([answer[name] for answer in answers])[places] for name in answers[0]}
+
+
+def _differ(first: Array, second: Array) -> Array:
+    return np.asarray((first != second).any(axis=tuple(range(1, first.ndim))))
 
 
 def _ranks_of_labels(column: Array) -> Integers:

@@ -35,7 +35,6 @@ class Futures(Stepper):
     def __init__(self, problem: Problem, state: Batch, rows: int, t: int, luck: Luck) -> None:
         super().__init__(problem, 0, 0, rows)
         self._luck = luck
-        self._sign = 1.0 if problem.maximize else -1.0
         self.values: dict[str, Any] = problem.dynamics.constants_at(t) | frozen(dict(state))
         for name, quantity in problem.dynamics.hidden.items():
             if name not in state:
@@ -63,8 +62,11 @@ class Futures(Stepper):
                 gain = gain + problem.discount * self.amount(final, values, due=ending)
             self.alive = ~ending if alive is None else alive & ~ending
             self.over = not self.alive.any()
-        gain = self._sign * (gain if alive is None else np.where(alive, gain, 0))
-        self.total += self.weight * gain
+        if alive is not None:
+            gain = np.where(alive, gain, 0)
+        if not problem.maximize:
+            gain = -gain
+        self.total += gain if self.weight == 1 else self.weight * gain
         self.weight *= problem.discount
         values |= {name: values[following(name)] for name in problem.state}
         if not self.over:

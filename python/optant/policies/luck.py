@@ -1,11 +1,14 @@
 """The luck that a planner imagines. It never shares a key with the luck that a simulation deals."""
 
+from collections.abc import Callable
 from typing import Protocol
 
+import numpy as np
+
 from optant.model.quantities import MarkovMove
-from optant.model.sampling import Distribution
+from optant.model.sampling import Distribution, Family, Outcomes
 from optant.support.seeds import key_for
-from optant.support.types import Array, Floats
+from optant.support.types import Array, Floats, Integers
 
 
 class Luck(Protocol):
@@ -32,4 +35,32 @@ class Scenarios:
         return law.draw_repeating(key_for(self._seed, name), self.count, rows, t, shape)
 
     def moved(self, name: str, move: MarkovMove, positions: Floats, t: int) -> Array:
-        return move.space.grid.take(move.markov.draw(positions, key_for(self._seed, name), 0, t, self.count))
+        key, grid, count = key_for(self._seed, name), move.space.grid, self.count
+        if len(positions) < 2 * len(grid) * count or ((points := positions.astype(np.intp)) != positions).any():
+            return grid.take(move.markov.draw(positions, key, 0, t, count))
+        # Many rows share a point and a scenario, so each such pair is drawn once.
+        moves = grid.take(move.markov.draw(np.arange(len(grid), dtype=float).repeat(count), key, 0, t, count))
+        return moves.take(points.reshape(-1, count) * count + np.arange(count)).ravel()
+
+
+class NumberedScenarios:
+    """Row i meets the scenario `numbers[i]`, whatever the other rows are."""
+
+    def __init__(self, seed: int, numbers: Integers, label: object = "") -> None:
+        self._numbers = numbers
+        self._seed = key_for(seed, f"imagined {label}")
+
+    def drawn(self, name: str, law: Distribution, rows: int, t: int, shape: tuple[int, ...] | None) -> Array:
+        if isinstance(law, Outcomes) or (isinstance(law, Family) and law.shape == law.batch_shape):
+            return law.draw(key_for(self._seed, name), 0, int(self._numbers.max()) + 1, t, shape)[self._numbers]
+        return self._by_number(name, lambda key, some: law.draw_repeating(key, 1, rows, t, shape)[some])
+
+    def moved(self, name: str, move: MarkovMove, positions: Floats, t: int) -> Array:
+        points = self._by_number(name, lambda key, some: move.markov.draw(positions[some], key, 0, t, 1))
+        return move.space.grid.take(points)
+
+    def _by_number(self, name: str, draw: Callable[[int, Integers], Array]) -> Array:
+        order = np.argsort(self._numbers, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(self._numbers[order])) + 1)
+        drawn = [draw(key_for(self._seed, f"{name} {self._numbers[some[0]]}"), some) for some in groups]
+        return np.concatenate(drawn)[np.argsort(order)]
