@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from optant.policies.lookup import LookupTable as LookupTable
     from optant.policies.online import OnlineTuning as OnlineTuning
     from optant.policies.rolling_horizon import RollingHorizon as RollingHorizon
+    from optant.policies.rollout import Rollout as Rollout
+    from optant.policies.tree_search import TreeSearch as TreeSearch
     from optant.policies.values.backward import backward_adp as backward_adp
     from optant.policies.values.forward import forward_adp as forward_adp
     from optant.policies.values.policy import ValuePolicy as ValuePolicy
@@ -30,7 +32,9 @@ _MODULES = {
     "OrderUpTo": "levels",
     "Planner": "base",
     "RollingHorizon": "rolling_horizon",
+    "Rollout": "rollout",
     "Thresholds": "levels",
+    "TreeSearch": "tree_search",
     "ValuePolicy": "values.policy",
     "backward_adp": "values.backward",
     "forward_adp": "values.forward",
