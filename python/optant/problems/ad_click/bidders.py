@@ -40,7 +40,7 @@ class _ClickValues:
 
 @dataclass
 class ValueBidder(Policy):
-    """Bids `shading` times the estimated value of a click, conversion chance × mean sale, in each segment.
+    """Bids `shading` times the estimated value of a click, conversion chance times mean sale, in each segment.
 
     The chance is taken `optimism` standard deviations above its mean, which buys clicks where little is known.
     """
@@ -71,7 +71,7 @@ class ResponseBidder(Policy):
 
     It bids the share with the highest
 
-        (value × clicks - spent) / auctions + exploration / sqrt(auctions),
+        (value clicks - spent) / auctions + exploration / sqrt(auctions),
 
     where the sums are over the hours with that share. They fade by `forgetting` each hour, since rivals learn too.
     """
