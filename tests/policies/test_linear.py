@@ -9,7 +9,6 @@ from scipy import stats
 from scipy.optimize import linprog
 
 import optant as op
-from optant.model.feasibility import Feasibility
 from optant.policies import LinearModel
 from optant.policies.linear import model
 
@@ -125,7 +124,7 @@ def test_decisions_pass_an_exact_feasible(scale):
     mix = generator.uniform(0.1, 1, (3, 4))
 
     def excess(x, need):
-        met = (x[:, None] * mix).sum(axis=2)
+        met = x @ mix.T
         return np.column_stack([need - met[:, 0], 0.7 * need - met[:, 1], met[:, 2] - 3 * need])
 
     problem = op.Problem(
@@ -139,7 +138,9 @@ def test_decisions_pass_an_exact_feasible(scale):
     )
     state, prices = {"need": generator.random(200) * scale}, generator.normal(0.3, 0.5, (200, 1, 4))
     plan = LinearModel(excess).plan(problem, state, 200, 0, Given(prices=prices), 1)
-    assert Feasibility(problem).allowed({**state, "t": 0}, plan.decisions, 200).all()
+    assert problem.feasible(plan.decisions["x"], state["need"]).all()
+    # A matrix product rounds differently for one row.
+    assert all(problem.feasible(x[None], need) for x, need in zip(plan.decisions["x"], state["need"], strict=True))
     assert (plan.decisions["x"] * prices[:, 0]).sum(axis=1) == pytest.approx(-plan.gain, abs=1e-7 * scale)
 
 

@@ -6,14 +6,17 @@ import numpy as np
 
 from optant.support.types import Array, Floats, Integers
 
+_TOLERANCE = 1e-9
 _OPTIONS = {
     "output_flag": False,
-    "primal_feasibility_tolerance": 1e-9,
-    "dual_feasibility_tolerance": 1e-9,
+    "primal_feasibility_tolerance": _TOLERANCE,
+    "dual_feasibility_tolerance": _TOLERANCE,
     "mip_feasibility_tolerance": 1e-8,
     "mip_rel_gap": 1e-9,
     "mip_abs_gap": 1e-9,
     "small_matrix_value": 1e-12,
+    # Devex pricing: the default's weights cost more to set up from a given basis than they save.
+    "simplex_dual_edge_weight_strategy": 1,
 }
 
 
@@ -64,6 +67,7 @@ class Solver:
     def solve(self, programs: Programs, rows: range) -> Floats:
         edges, places, whole = (part.astype(np.int32) for part in (programs.edges, programs.rows, programs.whole))
         programs, yielding = programs._replace(edges=edges, rows=places, whole=whole), programs.yielding
+        programs, units = _magnified(programs)
         firm = programs.high.copy()
         firm[:, yielding] = 0
         solutions = np.empty((len(rows), len(whole)))
@@ -79,7 +83,7 @@ class Solver:
             if not solved:
                 raise NoOptimum(row, self._reason(programs, row))
             solutions[place] = self._highs.getSolution().col_value
-        return solutions
+        return np.asarray(solutions * units[rows])
 
     def _run(self, programs: Programs, row: int, gains: Floats, high: Floats) -> bool:
         highs, floor = self._highs, programs.floor[row]
@@ -92,6 +96,16 @@ class Solver:
         if self._start is not None:
             highs.setBasis(self._start)
         highs.run()
+        if (status := highs.getModelStatus()) == self._status.kOptimal:
+            return True
+        # Large quantities round by more than the tolerance.
+        rounding = 1e-14 * _largest(programs.ceiling[row], high[high == programs.low[row]])
+        if status == self._status.kInfeasible and rounding < _TOLERANCE:
+            return False
+        highs.clearSolver()
+        highs.setOptionValue("primal_feasibility_tolerance", 100 * max(rounding, _TOLERANCE))
+        highs.run()
+        highs.setOptionValue("primal_feasibility_tolerance", _TOLERANCE)
         return bool(highs.getModelStatus() == self._status.kOptimal)
 
     def _reason(self, programs: Programs, row: int) -> str:
@@ -101,3 +115,18 @@ class Solver:
         if self._run(programs, row, 0 * programs.gains[row], programs.high[row]):
             return "can gain without limit: is a constraint missing?"
         return "has no plan that meets the constraints on the future that it expects"
+
+
+def _magnified(programs: Programs) -> tuple[Programs, Floats]:
+    """The programs in units that lift tiny quantities clear of the tolerance, and those units."""
+    if programs.whole.any():
+        return programs, np.ones((len(programs.gains), 1))
+    largest = _largest(programs.low, programs.high, programs.ceiling)
+    units = np.ldexp(1.0, np.frexp(largest)[1].clip(max=0))[:, None]
+    limits = {name: getattr(programs, name) / units for name in ("low", "high", "floor", "ceiling")}
+    return programs._replace(**limits), units
+
+
+def _largest(*parts: Floats) -> Any:
+    """The largest finite size along the last axis."""
+    return np.max([np.where(np.isfinite(part), abs(part), 0).max(axis=-1, initial=0) for part in parts], axis=0)

@@ -23,7 +23,8 @@ class Roles:
         states: The state variables that decisions move, at once or later.
         moved: Those, the decisions, and every quantity of a step that depends on either.
         formulas: The quantities among them, in an order that works.
-        low, high, whole: The range of each variable, and whether it is an integer decision.
+        low, high, discrete: The range of each variable, and whether it is whole-numbered.
+        whole, adjustable: Whether it is an integer decision, and whether a real one.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -51,7 +52,8 @@ class Roles:
         self.state_size = sum(name in self.states for name in self.names)
         self.low, self.high = np.array([(space.low, space.high) for space in components], float).T
         self.discrete = np.array([not space.continuous for space in components])
-        self.whole = self.discrete & (np.arange(len(components)) >= self.state_size)
+        decided = np.arange(len(components)) >= self.state_size
+        self.whole, self.adjustable = decided & self.discrete, decided & ~self.discrete
 
     @staticmethod
     def coordinates(batch: Batch, spaces: Mapping[str, Space], rows: int) -> Floats:

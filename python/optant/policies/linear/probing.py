@@ -9,10 +9,10 @@ import numpy as np
 from optant.model.dynamics import following
 from optant.model.functions import NamedFunction, frozen
 from optant.model.problem import Function, Problem
-from optant.model.quantities import Formula, describe_row
+from optant.model.quantities import Formula, as_numbers, describe_row
 from optant.policies.futures import repeated
 from optant.policies.linear.paths import Path, Roles
-from optant.support.types import Floats
+from optant.support.types import Array, Floats
 
 # Of the size of an expression's terms.
 _TOLERANCE = 1e-9
@@ -60,7 +60,7 @@ class Prober:
 
     def outputs(self, path: Path) -> int:
         first = path.rows(slice(1))
-        return sum(len(part) for _, part in self._answers(first, 0, self._variables(self._base[None]), 1))
+        return sum(len(part) for _, part in self._answers(first, 0, self._variables(self._points), self.points))
 
     def read(self, path: Path) -> Maps:
         (rows, steps), size = path.alive.shape, len(self._base)
@@ -92,13 +92,14 @@ class Prober:
         return Maps(np.stack(offsets, axis=1), np.stack(slopes, axis=1), parts, widths[counts[1] : counts[2]])
 
     def confirm(self, path: Path, maps: Maps, points: Floats) -> Floats:
-        """Each row's true gain at `points` (rows, steps, variables). A kink may lie where no trial fell."""
+        """Each row's gain at `points` (rows, steps, variables), checked there: a kink may lie where no trial fell."""
         gain = np.zeros(len(points))
         for step, constants in enumerate(path.constants):
             answers = self._answers(path, step, self._variables(points[:, step]), 1)
             truth = self._merged(path, step, answers, np.concatenate([part for _, part in answers])).T
             offsets, slopes = maps.offsets[:, step], maps.slopes[:, step]
-            miss = abs(truth - offsets - np.einsum("rov,rv->ro", slopes, points[:, step]))
+            expected = offsets + (slopes * points[:, step, None]).sum(axis=2)
+            miss = abs(truth - expected)
             # The solver may stray a little past a constraint, and so past the kink that it guards.
             size = abs(offsets) + np.einsum("rov,rv->ro", abs(slopes), abs(points[:, step]) + 1)
             if not (fits := miss <= 1e-7 * size + 1e-13 * size.max(axis=1, keepdims=True)).all():
@@ -107,7 +108,7 @@ class Prober:
                     paid = answers[sum(map(len, self._groups)) :]
                     answers, output = [(" or ".join(label for label, _ in paid), truth[:1])], 0
                 raise self._refusal(answers, output, points[row, step], constants["t"])
-            gain += truth[:, -1]
+            gain += expected[:, -1]
         return gain
 
     def _variables(self, points: Floats) -> dict[str, Any]:
@@ -120,21 +121,28 @@ class Prober:
         tiled = {name: part.reshape(rows, *known[name].shape[1:]) for name, part in _copies(known, copies).items()}
         values = path.constants[step] | frozen(tiled) | variables
         answers = []
+
+        def call(formula: Formula) -> Array:
+            # At a plan a tight constraint is all rounding, which the check for mixed rows would take for mixing.
+            if copies == 1 and np.shape(answer := formula.call(values))[:1] == (rows,) and formula.row_inputs:
+                return np.asarray(answer)
+            return formula.rows(values, rows)
+
         with np.errstate(all="ignore"):
             for name, formula in self._roles.formulas.items():
                 if name in self._needed or formula in self._groups[0]:
-                    values[name] = frozen(formula.rows(values, rows))
+                    values[name] = frozen(call(formula))
             for name, formula in zip(self._roles.states, self._groups[0], strict=True):
                 answers.append((formula.label, values[following(name)]))
             for formula in (*(formula for group in self._groups[1:] for formula in group), *dynamics.terms):
-                answer = formula.numbers(values, rows)
+                answer = as_numbers(call(formula), formula.label)
                 if answer.dtype == bool and formula not in dynamics.terms:
                     raise TypeError(f"{formula.label} returned True or False: for `a <= b` or `a == b`, return a - b")
                 answers.append((formula.label, answer))
             stopping = path.alive[:, step] & ~path.ending[:, step] & (step + 1 == len(path.known))
             for ending, due in ((dynamics.final, path.ending[:, step]), (self._terminal, stopping)):
                 if ending is not None and due.any():
-                    paid = self._problem.discount * ending.numbers(values, rows)
+                    paid = self._problem.discount * as_numbers(call(ending), ending.label)
                     answers.append((ending.label, np.where(np.tile(due, copies), paid, 0)))
         for label, answer in answers:
             if not np.isfinite(answer).all():

@@ -71,13 +71,14 @@ class Layout:
         """Adds the constraints. Returns the columns by which their buffers may yield."""
         slopes, offsets, scales = self._scaled(part)
         buffers = np.repeat(self._margins[: len(self._maps.widths)], self._maps.widths)
-        # A constraint on no variable, as after an episode's end, can keep no buffer.
-        margins = buffers * scales * slopes.any(axis=-1) if buffers.any() else 0.0
-        rows = self._constrain(self._variables, slopes, offsets + margins, False)
         if not buffers.any():
+            self._constrain(self._variables, slopes, offsets, False)
             return np.empty(0, np.int64)
-        yielding = self._columns((self._form.steps, np.count_nonzero(buffers)), 0, 1, 0)
-        self._put(rows[..., buffers > 0], yielding, -np.asarray(margins)[..., buffers > 0])
+        # A constraint on no variable, as after an episode's end, can keep no buffer.
+        scales, kept = scales * slopes.any(axis=-1), buffers > 0
+        rows = self._constrain(self._variables, slopes, offsets + buffers * scales, False)
+        yielding = self._columns((self._form.steps, int(kept.sum())), 0, buffers[kept], 0)
+        self._put(rows[..., kept], yielding, -scales[..., kept])
         return yielding.ravel()
 
     def _by_chance(self, part: slice, starts: Floats) -> Integers:
@@ -109,7 +110,7 @@ class Layout:
 
     def _objective(self) -> Floats:
         slopes, scenarios = self._slopes[..., -1, :], self._form.scenarios
-        scales = _magnifier(abs(slopes).reshape(self._count, -1).max(axis=1))
+        scales = _scale_for(abs(slopes).reshape(self._count, -1).max(axis=1))
         slopes = slopes * scales[:, None, None, None]
         if not self._form.worst:
             places = np.arange(self._count)[:, None] * self._width + self._variables.ravel()
@@ -128,7 +129,7 @@ class Layout:
         largest = np.zeros(slopes.shape[:-1])
         for variable in range(slopes.shape[-1]):
             np.maximum(largest, abs(slopes[..., variable]), out=largest)
-        scales = _magnifier(largest)
+        scales = _scale_for(largest)
         return slopes * scales[..., None], self._offsets[..., part] * scales, scales
 
     def _constrain(self, variables: Integers, slopes: Floats, offsets: Floats, equal: bool) -> Integers:
@@ -160,9 +161,10 @@ class Layout:
         self._entries.append((rows.ravel()[used], columns.ravel()[used], table.take(used, axis=1)))
 
 
-def _magnifier(largest: Floats) -> Floats:
-    """A power of two that lifts small coefficients clear of the solver's absolute tolerances."""
-    return np.asarray(np.ldexp(1.0, (-np.frexp(largest)[1]).clip(0, 900)))
+def _scale_for(largest: Floats) -> Floats:
+    """A power of two that brings coefficients to a size that suits the solver's absolute tolerances."""
+    exponents = np.frexp(largest)[1]
+    return np.asarray(np.ldexp(1.0, (exponents.clip(0, 14) - exponents).clip(max=900)))
 
 
 def _largest(slopes: Floats, low: Floats, high: Floats) -> Floats:
