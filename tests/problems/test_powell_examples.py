@@ -1,7 +1,9 @@
-import pytest
-from test_examples import run_example  # noqa: F401
+import runpy
+from pathlib import Path
 
-# ruff: noqa: F811
+import pytest
+
+run_example = runpy.run_path(str(Path(__file__).with_name("test_examples.py")))["run_example"]
 
 
 def test_hotel_rooms(run_example):
