@@ -9,9 +9,7 @@ from optant.support.types import Array, Floats, Integers
 _TOLERANCE = 1e-9
 _OPTIONS = {
     "output_flag": False,
-    "primal_feasibility_tolerance": _TOLERANCE,
     "dual_feasibility_tolerance": _TOLERANCE,
-    "mip_feasibility_tolerance": 1e-8,
     "mip_rel_gap": 1e-9,
     "mip_abs_gap": 1e-9,
     "small_matrix_value": 1e-12,
@@ -31,8 +29,8 @@ class Programs(NamedTuple):
     high: Floats
     floor: Floats
     ceiling: Floats
-    edges: Integers
-    rows: Integers
+    edges: Array
+    rows: Array
     values: Floats
     whole: Array
     yielding: Integers
@@ -50,11 +48,12 @@ class Solver:
     def __init__(self) -> None:
         import highspy
 
-        self._highs: Any = highspy.Highs()
+        self._highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
         self._status, self._error = highspy.HighsModelStatus, highspy.HighsStatus.kError
         self._start = None
         for name, value in _OPTIONS.items():
             self._highs.setOptionValue(name, value)
+        self._tolerate(_TOLERANCE)
 
     def learn_start(self, programs: Programs, row: int) -> None:
         """Start every later program from this one's optimal basis, if it has one."""
@@ -103,15 +102,21 @@ class Solver:
         if status == self._status.kInfeasible and rounding < _TOLERANCE:
             return False
         highs.clearSolver()
-        highs.setOptionValue("primal_feasibility_tolerance", 100 * max(rounding, _TOLERANCE))
+        self._tolerate(100 * max(rounding, _TOLERANCE))
         highs.run()
-        highs.setOptionValue("primal_feasibility_tolerance", _TOLERANCE)
+        self._tolerate(_TOLERANCE)
         return bool(highs.getModelStatus() == self._status.kOptimal)
+
+    def _tolerate(self, error: float) -> None:
+        self._highs.setOptionValue("primal_feasibility_tolerance", error)
+        self._highs.setOptionValue("mip_feasibility_tolerance", min(10 * error, 1e-6))
 
     def _reason(self, programs: Programs, row: int) -> str:
         status = self._highs.getModelStatus()
         if status not in (self._status.kInfeasible, self._status.kUnbounded, self._status.kUnboundedOrInfeasible):
-            return f"was not solved: HiGHS reports {self._highs.modelStatusToString(status)!r}"
+            return (
+                f"defeats HiGHS ({self._highs.modelStatusToString(status)}): try units that bring its numbers nearer 1"
+            )
         if self._run(programs, row, 0 * programs.gains[row], programs.high[row]):
             return "can gain without limit: is a constraint missing?"
         return "has no plan that meets the constraints on the future that it expects"

@@ -16,7 +16,7 @@ from optant.policies.linear.highs import NoOptimum, Solver
 from optant.policies.linear.paths import Path, Roles, exogenous_path
 from optant.policies.linear.probing import Prober
 from optant.policies.linear.programs import Form, Layout
-from optant.policies.linear.repair import repaired
+from optant.policies.linear.repair import repaired, repaired_steps
 from optant.policies.luck import Luck, Scenarios
 from optant.support.checks import on_offer, real_number, whole_number
 from optant.support.types import Floats
@@ -30,7 +30,7 @@ _LONGEST_WARM = 200
 
 
 class Plan(NamedTuple):
-    """The first decisions (rows, *shape), and the plan's gain (rows,): reward or minus cost, discounted to its start."""
+    """The first decisions (rows, *shape), and the gain (rows,): reward or minus cost, discounted to the start."""
 
     decisions: Batch
     gain: Floats
@@ -77,6 +77,8 @@ class LinearModel:
         buffers: float | Mapping[str, float] = 0.0,
         chance: Constraints = None,
         risk: float = 0.0,
+        soft: Constraints = None,
+        every_step: bool = False,
         feasibility: Feasibility | None = None,
     ) -> Plan:
         """The best plan from each state for `steps` steps, or up to the horizon. No row depends on another.
@@ -90,15 +92,20 @@ class LinearModel:
             terminal: Stands for `final` where the plan stops short of the horizon.
             buffers: How far below 0 to keep all `constraints`, or each named one. They yield as little as they must.
             chance: Constraints that may fail, at any steps, in a share `risk` of the scenarios, or in as few as can be.
+            soft: Constraints that are kept if they can be, and else broken by the least total.
+            every_step: Give the decisions of all steps, as (rows, steps, *shape), for one scenario: perfect foresight.
             feasibility: The problem's own, to save making it again.
         """
         steps = whole_number("steps", steps, low=1)
         steps = steps if problem.horizon is None else whole_number("steps left", min(steps, problem.horizon - t), low=1)
         scenarios = whole_number("scenarios", scenarios, low=1)
+        if every_step and scenarios > 1:
+            raise ValueError("every_step needs one scenario, since each has later decisions of its own")
         failures = math.floor(real_number("risk", risk, 0, 1) * scenarios + 1e-9)
         form = Form(scenarios, steps, whole_number("shared_steps", shared_steps, low=1), worst, failures)
         roles = Roles(problem)
-        prober = Prober(problem, roles, self.constraints, self.equalities, chance, terminal)
+        kinds = {"constraint": self.constraints, "equality": self.equalities}
+        prober = Prober(problem, roles, kinds | {"chance constraint": chance, "soft constraint": soft}, terminal)
         margins = self._margins(buffers)
         _check_size(scenarios * steps * prober.points * (1 + roles.state_size))
         path = exogenous_path(problem, roles, repeated(state, scenarios), rows * scenarios, t, steps, luck)
@@ -135,7 +142,10 @@ class LinearModel:
             points, maps = layout.points(solutions), maps.rows(kept)
             gains = prober.confirm(piece.rows(kept), maps, points).reshape(-1, scenarios)
             now = slice(None, None, scenarios)
-            decisions = repaired(problem, roles, feasibility, picked(state, own), t, points[now, 0], maps.rows(now))
+            if every_step:
+                decisions = repaired_steps(problem, roles, feasibility, prober, piece.rows(kept), points, maps)
+            else:
+                decisions = repaired(problem, roles, feasibility, picked(state, own), t, points[now, 0], maps.rows(now))
             plans.append(Plan(decisions, gains.min(axis=1) if worst else gains.mean(axis=1)))
         decisions = {name: np.concatenate([plan.decisions[name] for plan in plans]) for name in problem.decision}
         return Plan(decisions, np.concatenate([plan.gain for plan in plans]))

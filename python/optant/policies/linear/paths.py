@@ -70,7 +70,7 @@ class Roles:
 
 
 class Path(NamedTuple):
-    """Each step's constants and exogenous quantities, and whether a row is `alive` in it and `ending`, (rows, steps)."""
+    """Each step's constants and exogenous quantities. `alive` and `ending` are arrays (rows, steps)."""
 
     constants: list[dict[str, Any]]
     known: list[dict[str, Array]]

@@ -50,12 +50,12 @@ class Layout:
 
     def programs(self, starts: Floats) -> Programs:
         """One program for each first value of the controlled states, (states, components)."""
-        moves, at_most, equal, chance = self._maps.parts
+        moves, at_most, equal, chance, soft = self._maps.parts
         size, variables = self._roles.state_size, self._variables
         slopes, offsets = self._slopes[:, :, :-1, moves], self._offsets[:, :, :-1, moves]
         self._put(self._constrain(variables[:, :-1], slopes, offsets, True), variables[:, 1:, :size], -1.0)
         self._constrain(variables, *self._scaled(equal)[:2], True)
-        yielding = np.concatenate([self._buffered(at_most), self._by_chance(chance, starts)])
+        yielding = np.concatenate([self._buffered(at_most), self._by_chance(chance, starts), self._softly(soft)])
         gains = self._objective()
 
         low, high, whole = np.concatenate(self._bounds, axis=1)
@@ -79,6 +79,14 @@ class Layout:
         rows = self._constrain(self._variables, slopes, offsets + buffers * scales, False)
         yielding = self._columns((self._form.steps, int(kept.sum())), 0, buffers[kept], 0)
         self._put(rows[..., kept], yielding, -scales[..., kept])
+        return yielding.ravel()
+
+    def _softly(self, part: slice) -> Integers:
+        """Adds the soft constraints. Returns the columns by which they may be broken."""
+        slopes, offsets, scales = self._scaled(part)
+        rows = self._constrain(self._variables, slopes, offsets, False)
+        yielding = self._columns(rows.shape, 0, np.inf, 0)
+        self._put(rows, yielding, -scales)
         return yielding.ravel()
 
     def _by_chance(self, part: slice, starts: Floats) -> Integers:
@@ -157,7 +165,7 @@ class Layout:
     def _put(self, rows: Integers, columns: Integers, values: Floats | float) -> None:
         rows, columns = np.broadcast_arrays(rows, columns)
         table = np.broadcast_to(values, (self._count, *rows.shape)).reshape(self._count, rows.size)
-        used = table.any(axis=0).nonzero()[0]
+        used = np.flatnonzero(table.any(axis=0))
         self._entries.append((rows.ravel()[used], columns.ravel()[used], table.take(used, axis=1)))
 
 
