@@ -231,20 +231,9 @@ def test_a_markov_state_may_enter_in_any_way_and_end_the_episode():
     assert LIMITS.plan(problem, state, 3, 0, luck, 3).gain == pytest.approx(expected)
 
 
-def test_every_step_of_a_plan_can_be_played():
-    generator, problem = np.random.default_rng(5), battery()
-    prices, level = generator.normal(20, 15, (30, 40)), generator.random(30)
-    plan, total = trade(prices, level, every_step=True), 0
-    for price, buy, sell in zip(prices.T, plan.decisions["buy"].T, plan.decisions["sell"].T, strict=True):
-        assert problem.feasible(level, buy, sell).all()
-        total, level = total + problem.reward(price, buy, sell), problem.transition["level"](level, buy, sell)
-    assert total == pytest.approx(plan.gain)
-
-
-def test_soft_constraints_are_broken_as_little_as_can_be():
-    slow = LinearModel({**LIMITS.constraints, "rate": lambda buy: 0.9 * buy - 0.25})
-    plan = trade([50.0, 50, 50], 0.0, linear=slow, soft=lambda next_level: 0.6 - next_level, every_step=True)
-    assert 0.9 * plan.decisions["buy"][0] == pytest.approx([0.25, 0.25, 0.1])
+def test_only_the_given_luck_needs_to_be_valid():
+    problem = battery(price=np.zeros(1), reward=lambda price, buy, sell: (0.9 * sell - buy) / price)
+    assert trade([0.1, 0.02], 0.5, problem).gain == pytest.approx(best_trade(np.array([10, 50]), 0.5))
 
 
 def test_equalities_hold():

@@ -1,5 +1,6 @@
 """The constraints of a linear problem, and the best plan under them."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from optant.policies.linear.highs import NoOptimum, Solver
 from optant.policies.linear.paths import Path, Roles, exogenous_path
 from optant.policies.linear.probing import Prober
 from optant.policies.linear.programs import Form, Layout
-from optant.policies.linear.repair import repaired, repaired_steps
+from optant.policies.linear.repair import repaired
 from optant.policies.luck import Luck, Scenarios
 from optant.support.checks import on_offer, real_number, whole_number
 from optant.support.types import Floats
@@ -77,8 +78,6 @@ class LinearModel:
         buffers: float | Mapping[str, float] = 0.0,
         chance: Constraints = None,
         risk: float = 0.0,
-        soft: Constraints = None,
-        every_step: bool = False,
         feasibility: Feasibility | None = None,
     ) -> Plan:
         """The best plan from each state for `steps` steps, or up to the horizon. No row depends on another.
@@ -92,63 +91,28 @@ class LinearModel:
             terminal: Stands for `final` where the plan stops short of the horizon.
             buffers: How far below 0 to keep all `constraints`, or each named one. They yield as little as they must.
             chance: Constraints that may fail, at any steps, in a share `risk` of the scenarios, or in as few as can be.
-            soft: Constraints that are kept if they can be, and else broken by the least total.
-            every_step: Give the decisions of all steps, as (rows, steps, *shape), for one scenario: perfect foresight.
             feasibility: The problem's own, to save making it again.
         """
         steps = whole_number("steps", steps, low=1)
         steps = steps if problem.horizon is None else whole_number("steps left", min(steps, problem.horizon - t), low=1)
         scenarios = whole_number("scenarios", scenarios, low=1)
-        if every_step and scenarios > 1:
-            raise ValueError("every_step needs one scenario, since each has later decisions of its own")
         failures = math.floor(real_number("risk", risk, 0, 1) * scenarios + 1e-9)
         form = Form(scenarios, steps, whole_number("shared_steps", shared_steps, low=1), worst, failures)
         roles = Roles(problem)
-        kinds = {"constraint": self.constraints, "equality": self.equalities}
-        prober = Prober(problem, roles, kinds | {"chance constraint": chance, "soft constraint": soft}, terminal)
+        prober = Prober(problem, roles, self.constraints, self.equalities, chance, terminal)
         margins = self._margins(buffers)
         _check_size(scenarios * steps * prober.points * (1 + roles.state_size))
         path = exogenous_path(problem, roles, repeated(state, scenarios), rows * scenarios, t, steps, luck)
-        starts = roles.coordinates(state, roles.states, rows)
-
-        # Each row starts from the optimal basis of one row that the problem alone fixes. Starting from its neighbour's
-        # would settle ties by the order of the batch.
-        lead = int(steps <= _LONGEST_WARM and chance is None and not roles.whole.any())
-        if lead:
-            first, typical = _typical(problem, roles, t, form)
-            path, starts = typical.joined(path), np.concatenate([first, starts])
         cells = scenarios * steps * prober.points * prober.outputs(path)
         _check_size(cells)
-
-        solver, feasibility = Solver(), feasibility or Feasibility(problem)
-        plans, at_once = [], max(_CELLS_AT_ONCE // cells, 1)
-        for begin in range(0, rows + lead, at_once):
-            end = min(begin + at_once, rows + lead)
-            piece = path.rows(slice(begin * scenarios, end * scenarios))
-            maps = prober.read(piece)
-            layout = Layout(roles, maps, form, margins)
-            programs = layout.programs(starts[begin:end])
-            skipped = int(begin < lead)
-            if skipped:
-                solver.learn_start(programs, 0)
-            if end == lead:
-                continue
-            own, kept = slice(begin + skipped - lead, end - lead), slice(skipped * scenarios, None)
-            try:
-                solutions = solver.solve(programs, range(skipped, end - begin))
-            except NoOptimum as failure:
-                where = describe_row(state, problem.state, begin + failure.row - lead)
-                raise ValueError(f"the linear lookahead at t={t}{where and ', '}{where} {failure}") from None
-            points, maps = layout.points(solutions), maps.rows(kept)
-            gains = prober.confirm(piece.rows(kept), maps, points).reshape(-1, scenarios)
-            now = slice(None, None, scenarios)
-            if every_step:
-                decisions = repaired_steps(problem, roles, feasibility, prober, piece.rows(kept), points, maps)
-            else:
-                decisions = repaired(problem, roles, feasibility, picked(state, own), t, points[now, 0], maps.rows(now))
-            plans.append(Plan(decisions, gains.min(axis=1) if worst else gains.mean(axis=1)))
-        decisions = {name: np.concatenate([plan.decisions[name] for plan in plans]) for name in problem.decision}
-        return Plan(decisions, np.concatenate([plan.gain for plan in plans]))
+        job = _Job(problem, roles, prober, feasibility or Feasibility(problem), form, margins, t, cells)
+        starts = roles.coordinates(state, roles.states, rows)
+        if steps <= _LONGEST_WARM and chance is None and not roles.whole.any():
+            # The typical row may be invalid where the real ones are not. A fault of theirs is raised again below.
+            with contextlib.suppress(ValueError):
+                first, typical = job.typical()
+                return job.solved(state, np.concatenate([first, starts]), typical.joined(path), lead=1)
+        return job.solved(state, starts, path, lead=0)
 
     def _margins(self, buffers: float | Mapping[str, float]) -> list[float]:
         """A buffer for each function of `constraints`."""
@@ -161,12 +125,55 @@ class LinearModel:
         return [real_number(f"the buffer {name!r}", buffers.get(name, 0), 0) for name in named or [""]]
 
 
-def _typical(problem: Problem, roles: Roles, t: int, form: Form) -> tuple[Floats, Path]:
-    """The problem's first state, and a future of it from step `t`."""
-    values = Stepper(problem, 0, 0, 1).begin()
-    state, count = {name: values[name] for name in problem.state}, form.scenarios
-    path = exogenous_path(problem, roles, repeated(state, count), count, t, form.steps, Scenarios(0, count, "start"))
-    return roles.coordinates(state, roles.states, 1), path
+class _Job(NamedTuple):
+    """`cells` is how many numbers it takes to read one state's program."""
+
+    problem: Problem
+    roles: Roles
+    prober: Prober
+    feasibility: Feasibility
+    form: Form
+    margins: list[float]
+    t: int
+    cells: int
+
+    def typical(self) -> tuple[Floats, Path]:
+        """The problem's first state, and a future of it: a row that no batch has a say in."""
+        problem, count = self.problem, self.form.scenarios
+        values = Stepper(problem, 0, 0, 1).begin()
+        state, luck = {name: values[name] for name in problem.state}, Scenarios(0, count, "start")
+        path = exogenous_path(problem, self.roles, repeated(state, count), count, self.t, self.form.steps, luck)
+        return self.roles.coordinates(state, self.roles.states, 1), path
+
+    def solved(self, state: Batch, starts: Floats, path: Path, lead: int) -> Plan:
+        """If `lead` is 1, `starts` and `path` begin with the typical row, and all start from its optimal basis.
+
+        Starting each row from its neighbour's would settle ties by the order of the batch.
+        """
+        problem, roles, t, scenarios = self.problem, self.roles, self.t, self.form.scenarios
+        solver, plans, at_once = Solver(), [], max(_CELLS_AT_ONCE // self.cells, 1)
+        for begin in range(0, len(starts), at_once):
+            end, skipped = min(begin + at_once, len(starts)), int(begin < lead)
+            piece = path.rows(slice(begin * scenarios, end * scenarios))
+            maps = self.prober.read(piece)
+            layout = Layout(roles, maps, self.form, self.margins)
+            programs = layout.programs(starts[begin:end])
+            if skipped:
+                solver.learn_start(programs, 0)
+            if end == lead:
+                continue
+            try:
+                points = layout.points(solver.solve(programs, range(skipped, end - begin)))
+            except NoOptimum as failure:
+                where = describe_row(state, problem.state, begin + failure.row - lead)
+                raise ValueError(f"the linear lookahead at t={t}{where and ', '}{where} {failure}") from None
+            kept, firsts = slice(skipped * scenarios, None), slice(skipped * scenarios, None, scenarios)
+            gains = self.prober.confirm(piece.rows(kept), maps.rows(kept), points).reshape(-1, scenarios)
+            own = picked(state, slice(begin + skipped - lead, end - lead))
+            decisions = repaired(problem, roles, self.feasibility, own, t, points[::scenarios, 0], maps.rows(firsts))
+            plans.append(Plan(decisions, gains.min(axis=1) if self.form.worst else gains.mean(axis=1)))
+        decisions = {name: np.concatenate([plan.decisions[name] for plan in plans]) for name in problem.decision}
+        return Plan(decisions, np.concatenate([plan.gain for plan in plans]))
 
 
 def _check_size(cells: int) -> None:

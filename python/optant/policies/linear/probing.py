@@ -23,8 +23,8 @@ _UNBOUNDED_REACH = 2.0**20
 class Maps(NamedTuple):
     """Each step's outputs as `offsets + slopes @ variables`: arrays (rows, steps, outputs[, variables]).
 
-    The outputs are the next states, the constraints, the equalities, the chance and soft constraints and, last, the
-    discounted gain. `parts` has the slices of the first five, and `widths` the outputs of each of the constraints.
+    The outputs are the next states, the constraints, the equalities, the chance constraints and, last, the discounted
+    gain. `parts` has the slices of the first four, and `widths` the outputs of each function of the constraints.
     """
 
     offsets: Floats
@@ -32,23 +32,24 @@ class Maps(NamedTuple):
     parts: tuple[slice, ...]
     widths: list[int]
 
-    def rows(self, some: slice | tuple[Array, slice]) -> "Maps":
+    def rows(self, some: slice) -> "Maps":
         return self._replace(offsets=self.offsets[some], slopes=self.slopes[some])
 
 
 class Prober:
-    """Calls each function at a base point, one move from it along each variable, and some trial points.
+    """Calls each function at a base point, one move from it along each variable, and some trial points."""
 
-    `kinds` has the user's functions of each kind of constraint, in the order of `Maps`.
-    """
-
-    def __init__(self, problem: Problem, roles: Roles, kinds: Mapping[str, Any], terminal: Function | None) -> None:
+    def __init__(
+        self, problem: Problem, roles: Roles, constraints: Any, equalities: Any, chance: Any, terminal: Function | None
+    ) -> None:
         self._problem, self._roles = problem, roles
         self._spaces = {**roles.states, **roles.decisions}
         dynamics = problem.dynamics
         self._groups = [
             [roles.formulas[following(name)] for name in roles.states],
-            *(self._formulas(given, kind) for kind, given in kinds.items()),
+            self._formulas(constraints, "constraint"),
+            self._formulas(equalities, "equality"),
+            self._formulas(chance, "chance constraint"),
         ]
         self._terminal = None if terminal is None else dynamics._on_next_state(terminal, "terminal")
         named = [*(formula for group in self._groups for formula in group), self._terminal]
@@ -109,11 +110,6 @@ class Prober:
                 raise self._refusal(answers, output, points[row, step], constants["t"])
             gain += expected[:, -1]
         return gain
-
-    def following(self, path: Path, step: int, points: Floats) -> Floats:
-        """The next controlled states, just as the problem rounds them."""
-        answers = self._answers(path, step, self._variables(points), 1)
-        return np.concatenate([part for _, part in answers])[: self._roles.state_size].T
 
     def _variables(self, points: Floats) -> dict[str, Any]:
         return dict(frozen(self._roles.named(points, self._spaces)))

@@ -50,12 +50,12 @@ class Layout:
 
     def programs(self, starts: Floats) -> Programs:
         """One program for each first value of the controlled states, (states, components)."""
-        moves, at_most, equal, chance, soft = self._maps.parts
+        moves, at_most, equal, chance = self._maps.parts
         size, variables = self._roles.state_size, self._variables
         slopes, offsets = self._slopes[:, :, :-1, moves], self._offsets[:, :, :-1, moves]
         self._put(self._constrain(variables[:, :-1], slopes, offsets, True), variables[:, 1:, :size], -1.0)
         self._constrain(variables, *self._scaled(equal)[:2], True)
-        yielding = np.concatenate([self._buffered(at_most), self._by_chance(chance, starts), self._softly(soft)])
+        yielding = np.concatenate([self._buffered(at_most), self._by_chance(chance, starts)])
         gains = self._objective()
 
         low, high, whole = np.concatenate(self._bounds, axis=1)
@@ -79,14 +79,6 @@ class Layout:
         rows = self._constrain(self._variables, slopes, offsets + buffers * scales, False)
         yielding = self._columns((self._form.steps, int(kept.sum())), 0, buffers[kept], 0)
         self._put(rows[..., kept], yielding, -scales[..., kept])
-        return yielding.ravel()
-
-    def _softly(self, part: slice) -> Integers:
-        """Adds the soft constraints. Returns the columns by which they may be broken."""
-        slopes, offsets, scales = self._scaled(part)
-        rows = self._constrain(self._variables, slopes, offsets, False)
-        yielding = self._columns(rows.shape, 0, np.inf, 0)
-        self._put(rows, yielding, -scales)
         return yielding.ravel()
 
     def _by_chance(self, part: slice, starts: Floats) -> Integers:

@@ -9,30 +9,11 @@ from optant.model.problem import Problem
 from optant.model.quantities import describe_row
 from optant.policies.futures import Batch, picked
 from optant.policies.linear.highs import Programs, Solver
-from optant.policies.linear.paths import Path, Roles
-from optant.policies.linear.probing import Maps, Prober
+from optant.policies.linear.paths import Roles
+from optant.policies.linear.probing import Maps
 from optant.support.types import Array, Floats, Integers
 
 _NUDGES = (2e-16, 1e-14, 1e-12, 1e-10, 1e-8)
-
-
-def repaired_steps(
-    problem: Problem, roles: Roles, feasibility: Feasibility, prober: Prober, path: Path, points: Floats, maps: Maps
-) -> Batch:
-    """Every step's decisions (rows, steps, *shape), each repaired in the state that those before it truly lead to."""
-    points, size = points.copy(), roles.state_size
-    for step, constants in enumerate(path.constants):
-        if not (alive := np.flatnonzero(path.alive[:, step])).size:
-            break
-        now = points[alive, step]
-        known = picked(path.known[step], alive) | roles.named(now, roles.states)
-        state, own = {name: known[name] for name in problem.state}, maps.rows((alive, slice(step, step + 1)))
-        decisions = repaired(problem, roles, feasibility, state, constants["t"], now, own)
-        points[alive, step, size:] = roles.coordinates(decisions, roles.decisions, len(alive))
-        if step + 1 < len(path.constants):
-            points[:, step + 1, :size] = prober.following(path, step, points[:, step])
-    flat = roles.named(points.reshape(-1, points.shape[2])[:, size:], roles.decisions)
-    return {name: part.reshape(*points.shape[:2], *part.shape[1:]) for name, part in flat.items()}
 
 
 def repaired(
@@ -90,7 +71,7 @@ def _hangs_on_rounding(roles: Roles, points: Floats, maps: Maps, rows: Integers)
 
 def _inward(roles: Roles, points: Floats, scale: Floats, maps: Maps, rows: Integers) -> Floats:
     """For each row, a direction that keeps the equalities and leaves as many tight constraints as can be left."""
-    at_most, equal = maps.parts[1:3]
+    _, at_most, equal, _ = maps.parts
     both = slice(at_most.start, equal.stop)
     slopes, offsets = maps.slopes[rows, 0, both], maps.offsets[rows, 0, both]
     (count, height, size), limits = slopes.shape, at_most.stop - at_most.start
