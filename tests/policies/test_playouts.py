@@ -11,6 +11,8 @@ import optant as op
 from optant.model.quantities import MarkovMove
 from optant.policies import Rollout, TreeSearch
 from optant.policies.luck import Scenarios
+from optant.policies.proposals.lookaheads import propose
+from optant.policies.proposals.proposal import Effort, Inapplicable
 
 SHOP = op.Problem(
     state={"stock": op.Integer(0, 6)},
@@ -169,3 +171,18 @@ def test_tuning_finds_a_depth_that_sees_the_delivery():
     problem = op.problems.Inventory(lead_time=1, max_order=8, horizon=6)
     policy = Rollout(problem, lambda: 0, depth=1, scenarios=8)
     assert op.tune(problem, policy, policy.spaces(), budget=400, seed=0).policy.depth == 2
+
+
+def test_the_proposals_build_on_the_best_rule_and_improve_it():
+    rule = op.Rule(top_up)
+    proposals = list(propose(SHOP, Effort(seed=0, horizon=3, best_rule=rule)))
+    assert [each.name for each in proposals] == ["rollout", "long rolling horizon", "tree search"]
+    assert proposals[0].policy.base is proposals[2].policy.base is rule
+    for each in proposals:
+        assert op.simulate(SHOP, each.policy, 2000, seed=0).total.mean() > base_value(0, 0) + 5
+
+
+def test_an_unbounded_decision_leaves_the_class_out():
+    problem = op.Problem(decision={"x": op.Real(0, np.inf)}, reward=lambda x: -x, horizon=2)
+    with pytest.raises(Inapplicable, match="unbounded"):
+        next(propose(problem, Effort(seed=0, horizon=2)))

@@ -17,7 +17,7 @@ _SCENARIOS = 64
 _MOST_TRIED = 64
 # A trial outlasts the lookahead, so that a decision whose harm builds up slowly is found out.
 _TRIAL_DEPTHS = 5
-_LONGEST_TRIAL = 1000
+_SHORTEST_TRIAL, _LONGEST_TRIAL = 50, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ def best_steady(problem: Problem, depth: int, seed: int) -> Steady:
         begun = Stepper(problem, key_for(seed, "imagined start"), 0, _SCENARIOS).begin()
         start = picked({name: begun[name] for name in (*problem.state, *problem.hidden)}, np.arange(rows) % _SCENARIOS)
         futures = Futures(problem, start, rows, 0, Scenarios(seed, _SCENARIOS, "steady"))
-        while not futures.over and futures.t < min(_TRIAL_DEPTHS * depth, _LONGEST_TRIAL):
+        while not futures.over and futures.t < min(max(_TRIAL_DEPTHS * depth, _SHORTEST_TRIAL), _LONGEST_TRIAL):
             futures.step(feasibility.nearest(futures.values, wanted, rows)[0])
     best = int(futures.total.reshape(-1, _SCENARIOS).mean(axis=1).argmax())
     return Steady(problem, picked(candidates.points, slice(best, best + 1)))

@@ -5,30 +5,50 @@ from collections.abc import Iterator
 from optant.model.feasibility import Feasibility
 from optant.model.problem import Problem
 from optant.policies.candidates import Candidates
+from optant.policies.plans.lookahead import MOST_STATES
+from optant.policies.plans.search import steered_states
 from optant.policies.proposals.proposal import Effort, Inapplicable, Proposal
+from optant.policies.rolling_horizon import RollingHorizon
 from optant.policies.rollout import Rollout
 from optant.policies.tree_search import TreeSearch
 
 _CANDIDATES = 32
-_DEPTH = 30
-# The work should buy this many replications of a proposal, to score it and then to compare it.
-_REPLICATIONS = 50
+# The work should buy this many replications of one proposal: there are up to three, each scored and perhaps compared.
+_REPLICATIONS = 100
+_SHALLOWEST, _DEEPEST, _LONGEST_PLAN = 4, 20, 60
 _FEWEST_SCENARIOS, _MOST_SCENARIOS = 8, 256
-_PLAYOUTS, _FEWEST_ITERATIONS, _MOST_ITERATIONS = 8, 200, 1000
-# Playouts run in large batches, so their steps take this share of the work of a simulation's.
-_STEP_COST = 0.25
+_ITERATIONS = 200
+# In simulated steps: the work of an imagined step, which runs in a large batch, and that of a call of the model.
+_STEP_COST, _CALL_COST = 0.25, 500
 
 
 def propose(problem: Problem, effort: Effort) -> Iterator[Proposal]:
+    """Rollout of the best rule, a long plan where it is exact, and tree search where episodes are short."""
     try:
         options = Candidates(problem, Feasibility(problem), _CANDIDATES).count + 1
     except ValueError as error:
         raise Inapplicable(str(error)) from error
-    depth = min(_DEPTH, effort.horizon)
-    playouts = int(effort.work / (_REPLICATIONS * effort.horizon * depth * _STEP_COST))
+    imagined = int(effort.work / (_REPLICATIONS * effort.horizon * _STEP_COST))  # the steps for one decision
 
-    scenarios = min(max(playouts // options, _FEWEST_SCENARIOS), _MOST_SCENARIOS)
+    depth = min(max(imagined // (options * _FEWEST_SCENARIOS), _SHALLOWEST), _DEEPEST, effort.horizon)
+    scenarios = min(max(imagined // (options * depth), _FEWEST_SCENARIOS), _MOST_SCENARIOS)
     rollout = Rollout(
         problem, effort.best_rule, depth=depth, scenarios=scenarios, candidates=_CANDIDATES, seed=effort.seed
     )
-    yield Proposal("rollout", rollout, cost=options * scenarios * depth * _STEP_COST)
+    yield Proposal("rollout", rollout, cost=_cost(options * scenarios * depth))
+
+    if 1 < (states := steered_states(problem)) <= MOST_STATES:
+        steps = min(int(imagined // (states * options)), _LONGEST_PLAN, effort.horizon)
+        if steps >= depth:
+            plan = RollingHorizon(problem, steps, candidates=_CANDIDATES)
+            yield Proposal("long rolling horizon", plan, cost=_cost(steps * states * options))
+
+    if effort.horizon * _ITERATIONS * depth * _CALL_COST <= effort.work / 3:
+        settings = rollout.settings | {"scenarios": _FEWEST_SCENARIOS, "iterations": _ITERATIONS}
+        del settings["caution"]
+        yield Proposal("tree search", TreeSearch(**settings), cost=_cost(_ITERATIONS * _FEWEST_SCENARIOS * depth))
+
+
+def _cost(imagined: float) -> float:
+    """Never so little that a lookahead passes for a rule."""
+    return max(imagined * _STEP_COST, 20)
