@@ -3,14 +3,15 @@
 import copy
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from optant._core.support import moments
 from optant.experiments.runs import Runs
 from optant.experiments.simulation import simulate
-from optant.model.blocks import Block, Settings
+from optant.model.blocks import Block, Moments, Settings
 from optant.model.dynamics import following
 from optant.model.episodes import EpisodeRunner
 from optant.model.feasibility import MAX_LISTED, Feasibility
@@ -20,11 +21,15 @@ from optant.model.quantities import Values
 from optant.model.stepping import Stepper
 from optant.policies.candidates import Candidates
 from optant.policies.futures import Batch, picked
+from optant.policies.plans.handover import check_linear, linear_plan
 from optant.policies.plans.merging import distinct
 from optant.policies.plans.paths import Dealt
 from optant.policies.plans.search import Search, TooManyStates
 from optant.support.progress import Report, part_of
 from optant.support.types import Array, Integers
+
+if TYPE_CHECKING:
+    from optant.policies.linear.model import LinearModel
 
 # With no horizon or discount, every plan must end within this many steps.
 _LONGEST_EPISODE = 1000
@@ -40,17 +45,18 @@ def perfect_foresight(
     horizon: int | None = None,
     replay: Mapping[str, ArrayLike] | None = None,
     record: str | Iterable[str] = (),
-    linear: Any = None,
+    linear: "LinearModel | None" = None,
     n_jobs: int = -1,
 ) -> Runs:
     """The runs of the best plan for the very luck that `simulate` deals with the same arguments.
 
     No policy beats it in any replication, so its totals pair with a policy's, and its mean bounds the optimal value.
     It is exact, or else a `ValueError` says why it cannot be had: the decisions and the states that they can reach
-    must be few enough to list, unless `linear` gives a `LinearModel` of the problem.
+    must be few enough to list, unless `linear` gives a `LinearModel` of the problem. That gives totals alone.
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"perfect_foresight needs a Problem, not a {type(problem).__name__}")
+    check_linear(linear)
     foreseen = _Foreseen(problem, linear)
     return simulate(
         foreseen, _Script({}), replications, seed, horizon=horizon, replay=replay, record=record, n_jobs=n_jobs
@@ -60,24 +66,71 @@ def perfect_foresight(
 @dataclasses.dataclass(frozen=True)
 class _Foreseen:
     problem: Problem
-    linear: Any
+    linear: "LinearModel | None"
 
     @property
     def maximize(self) -> bool:
         return self.problem.maximize
 
-    def runner(self, policy: Any, settings: Settings) -> "_ForesightRunner":
-        return _ForesightRunner(self.problem, policy, settings, self.linear)
+    def runner(self, policy: Any, settings: Settings) -> EpisodeRunner:
+        if self.linear is None:
+            return _Listing(self.problem, policy, settings)
+        return _Solving(self.problem, policy, settings, self.linear)
 
 
-class _ForesightRunner(EpisodeRunner):
-    """Plans a block's decisions, and then has the simulator itself play and score them."""
-
-    def __init__(self, problem: Problem, policy: Any, settings: Settings, linear: Any) -> None:
+class _Foreseeing(EpisodeRunner):
+    def __init__(self, problem: Problem, policy: Any, settings: Settings) -> None:
         super().__init__(problem, policy, settings)
-        self._linear = linear
         self._model = problem if self.horizon == problem.horizon else dataclasses.replace(problem, horizon=self.horizon)
         self._open = self.horizon is None and problem.discount == 1
+
+    def _begin(self, first: int, count: int) -> tuple[Batch, Dealt, Integers]:
+        """The first states with the hidden values, the luck, and the replications that are not over at once."""
+        problem, stepper = self._model, Stepper(self._model, self.settings.seed, first, count)
+        values = stepper.begin()
+        values |= {name: self.replay[name][:1].repeat(count, axis=0) for name in problem.state if name in self.replay}
+        ended = stepper.ended(values | {following(name): values[name] for name in problem.state} | {"next_t": 0})
+        state = {name: values[name] for name in (*problem.state, *problem.hidden)}
+        paths = Dealt(problem, self.settings.seed, count, first, self.replay)
+        return state, paths, np.arange(count) if ended is None else np.flatnonzero(~ended)
+
+
+def _all_alike(state: Batch, paths: Dealt, rows: Integers) -> bool:
+    """Whether the plan just made serves these rows too, because they start alike and all their luck is replayed."""
+    return not paths.used and len(distinct(picked(state, rows).values(), len(rows))[0]) == 1
+
+
+class _Solving(_Foreseeing):
+    def __init__(self, problem: Problem, policy: Any, settings: Settings, linear: "LinearModel") -> None:
+        super().__init__(problem, policy, settings)
+        if settings.record:
+            raise ValueError("with a linear model, perfect_foresight gives the totals alone, so it cannot record")
+        if self._open:
+            raise ValueError("with a linear model, perfect_foresight needs a horizon or a discount")
+        self._linear, self.steps = linear, np.array([self.length])
+
+    def run(self, first: int, count: int, threads: int, progress: Report) -> Block:
+        state, paths, waiting = self._begin(first, count)
+        if len(waiting) < count:
+            raise ValueError("with a linear model, perfect_foresight needs episodes that are not done at their start")
+        gains, at_once = np.empty(count), 1
+        while len(waiting):
+            rows = waiting[:at_once]
+            with np.errstate(all="ignore"):
+                plan = linear_plan(self._linear, self._model, picked(state, rows), 0, self.length, paths, rows[:, None])
+            rows = waiting if len(waiting) == count and _all_alike(state, paths, waiting) else rows
+            gains[rows], waiting = plan.gain, waiting[len(rows) :]
+            at_once = max(_PAIRS_A_STEP // self.length, 1)
+            progress(1 - len(waiting) / count)
+        total = gains if self.problem.maximize else -gains
+        return Block({"total": total}, {"total": Moments(*np.array([moments(total)]).T)})
+
+
+class _Listing(_Foreseeing):
+    """Plans a block's decisions, and then has the simulator itself play and score them."""
+
+    def __init__(self, problem: Problem, policy: Any, settings: Settings) -> None:
+        super().__init__(problem, policy, settings)
         feasibility = Feasibility(self._model)
         if feasibility.shape is None:
             raise ValueError(
@@ -94,13 +147,7 @@ class _ForesightRunner(EpisodeRunner):
 
     def _planned(self, first: int, count: int, progress: Report) -> dict[str, Array]:
         """Each decision as an array (steps, count, *shape)."""
-        problem, stepper = self._model, Stepper(self._model, self.settings.seed, first, count)
-        values = stepper.begin()
-        values |= {name: self.replay[name][:1].repeat(count, axis=0) for name in problem.state if name in self.replay}
-        ended = stepper.ended(values | {following(name): values[name] for name in (*problem.state, "t")})
-        state = {name: values[name] for name in (*problem.state, *problem.hidden)}
-        paths = Dealt(problem, self.settings.seed, count, first, self.replay)
-        waiting = np.arange(count) if ended is None else np.flatnonzero(~ended)
+        state, paths, waiting = self._begin(first, count)
         scripts: list[tuple[Integers, list[Batch]]] = []
         at_once = 1
         while len(waiting):
@@ -112,12 +159,7 @@ class _ForesightRunner(EpisodeRunner):
                     raise ValueError(f"there is no exact perfect-foresight bound: {error}") from None
                 at_once = len(rows) // 2
                 continue
-            if (
-                len(rows) == 1
-                and not paths.used
-                and len(distinct(picked(state, waiting).values(), len(waiting))[0]) == 1
-            ):
-                rows = waiting  # all the luck is replayed, so that one plan serves every replication
+            rows = waiting if not scripts and _all_alike(state, paths, waiting) else rows
             scripts.append((rows, script))
             waiting = waiting[len(rows) :]
             at_once = max(min(_PAIRS_AT_ONCE, _PAIRS_A_STEP * len(script)) * len(rows) // size, 1)

@@ -39,6 +39,7 @@ class RollingHorizon(Lookahead):
         width: Asks for a beam search that keeps this many states at each step for each first decision.
         candidates: The most decisions to weigh in a state: their grid, or a spread of its points.
         linear: A `LinearModel` of the problem, to have the plan solved as a linear program.
+        buffers: With `linear`, in place of floors and ceilings: a margin on all its constraints, or on each named one.
     """
 
     forecast: Mapping[str, Any] = field(default_factory=dict)

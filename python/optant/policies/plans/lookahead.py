@@ -1,8 +1,9 @@
 """What the policies that plan along paths share."""
 
 import functools
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, field, fields
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,17 +13,22 @@ from optant.model.spaces import Real, Space
 from optant.policies.base import Planner
 from optant.policies.candidates import Candidates, for_each_distinct
 from optant.policies.futures import Batch, picked, repeated
+from optant.policies.plans.handover import check_linear, linear_plan
 from optant.policies.plans.named import by_name, dotted
 from optant.policies.plans.paths import Paths
 from optant.policies.plans.pilot import Pilot, measured, run_pilot, totals
 from optant.policies.plans.search import Search, Worth, steered, steered_states
-from optant.support.checks import whole_number
+from optant.support.checks import real_number, whole_number
 from optant.support.types import Floats, Integers
+
+if TYPE_CHECKING:
+    from optant.policies.linear.model import LinearModel
 
 # Plans are exact while the variables that decisions move have at most this many grid points.
 MOST_STATES = 10_000
 BEAM = 3
-_TRIES_AT_ONCE = 2**18
+_PLANS_AT_ONCE = 4096
+TRIES_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +42,8 @@ class Lookahead(Planner):
     ceiling: dict[str, Any] = field(default_factory=dict)
     width: int | None = None
     candidates: int = 256
-    linear: Any = None
-
-    _derived: ClassVar = ("_search", "_forecaster", "_event")
+    linear: "LinearModel | None" = None
+    buffers: dict[str, Any] | float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,11 +56,22 @@ class Lookahead(Planner):
             for name, value in given.items():
                 if np.shape(value) not in ((), shape := self.problem.state[name].shape):
                     raise ValueError(f"the {setting} of {name!r} has shape {np.shape(value)}; it must be () or {shape}")
+        check_linear(self.linear)
+        if isinstance(self.buffers, Mapping):
+            self._settle("buffers", by_name("buffers", self.buffers, self._constraints, low=0))
+        else:
+            self._settle("buffers", real_number("buffers", self.buffers, 0))
+        if self.linear is None and self.buffers:
+            raise ValueError("buffers are margins on a linear model's constraints: without one, give floor or ceiling")
+        if self.linear is not None and (self.floor or self.ceiling):
+            raise ValueError("with a linear model, state a floor or a ceiling as a constraint, and give it `buffers`")
 
     @property
     def settings(self) -> dict[str, Any]:
         names = measured(self.problem)
         inner = dotted("terminal", self.terminal, names, 0.0) | dotted("floor", self.floor, names, None)
+        if isinstance(self.buffers, Mapping):
+            inner |= dotted("buffers", self.buffers, self._constraints, 0.0)
         return super().settings | inner | dotted("ceiling", self.ceiling, names, None)
 
     def spaces(self) -> dict[str, Space]:
@@ -68,7 +84,9 @@ class Lookahead(Planner):
         return spaces
 
     def choose(self, state: Batch, rows: int, t: int) -> Batch:
-        at_once = max(_TRIES_AT_ONCE // (self._search.candidates.count * self._path_count), 1)
+        if self.linear is not None:
+            return for_each_distinct(state, rows, max(_PLANS_AT_ONCE // self._path_count, 1), functools.partial(self._solved, t=t))
+        at_once = max(TRIES_AT_ONCE // (self._search.candidates.count * self._path_count), 1)
         return for_each_distinct(state, rows, at_once, functools.partial(self._searched, t=t))
 
     @property
@@ -91,6 +109,19 @@ class Lookahead(Planner):
         worth = self._search.after(*tried, t, self._steps_at(t), paths, followed[pairs.owners].ravel())
         merit = self._merit(Worth(*(part.reshape(-1, count) for part in worth)))
         return picked(pairs.decisions, merit.best(pairs))
+
+    def _solved(self, state: Batch, rows: int, t: int) -> Batch:
+        assert self.linear is not None
+        paths, followed = self._paths(state, rows, t)
+        worth, options = self._terminal if self.terminal else None, self._linear_options()
+        return linear_plan(self.linear, self.problem, state, t, self.steps, paths, followed, worth, **options).decisions
+
+    def _linear_options(self) -> dict[str, Any]:
+        return {"buffers": self.buffers, "feasibility": self.feasibility}
+
+    @property
+    def _constraints(self) -> list[str]:
+        return list(self.linear.constraints) if self.linear and isinstance(self.linear.constraints, Mapping) else []
 
     def _steps_at(self, t: int) -> int:
         return self.steps if self.problem.horizon is None else min(self.steps, self.problem.horizon - t)
@@ -124,4 +155,4 @@ class Lookahead(Planner):
         object.__setattr__(self, setting, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name not in self._derived}
+        return {part.name: getattr(self, part.name) for part in fields(self)}

@@ -13,11 +13,11 @@ class ByName(dict[str, Any]):
         return ByName(self | changes)
 
 
-def by_name(setting: str, given: object, names: Iterable[str], low: float = -np.inf, high: float = np.inf) -> ByName:
+def by_name(setting: str, given: object, names: Iterable[str] | None = None, low: float = -np.inf, high: float = np.inf) -> ByName:
     """A checked copy of a dict of numbers or arrays."""
     if not isinstance(given, Mapping):
         raise TypeError(f"{setting} must be a dict with a number per name, not {given!r}")
-    offered, checked = list(names), ByName()
+    offered, checked = list(given if names is None else names), ByName()
     for name, value in given.items():
         if name not in offered:
             raise ValueError(f"{setting} cannot name {name!r}. {on_offer(name, offered)}")

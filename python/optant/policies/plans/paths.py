@@ -118,3 +118,8 @@ class Dealt(Paths):
         """The first replication followed, how many lie between it and the last, and each row's place among them."""
         low = int(self.followed.min())
         return self._first + low, int(self.followed.max()) - low + 1, self.followed - low
+
+
+def imagined(problem: Problem, seed: int, count: int, t: int) -> Dealt:
+    """The scenarios of a planner at step `t`, which share no luck with a simulation."""
+    return Dealt(problem, key_for(seed, f"imagined paths {t}"), count)

@@ -38,10 +38,13 @@ class Pilot(NamedTuple):
         )
         return np.asarray(values - means[self.owners])
 
+    def moves(self, values: Array) -> bool:
+        return bool(self.effect(values).std() > 1e-9 * np.abs(values).max())
+
     def unit_worth(self, values: Array) -> tuple[float, float]:
         """What a decision gives up for one more unit of a quantity, and how far its real worth may lie from that."""
         moved, gains = self.effect(values), self.effect(self.gains)
-        if moved.std() <= 1e-9 * np.abs(values).max():
+        if not self.moves(values):
             return 0.0, float(self.gains.std() / (values.std() or 1)) or 1.0
         price = -float(moved @ gains / (moved @ moved))
         return price, float(max(gains.std(), self.gains.std() / 4) / moved.std()) or 1.0
