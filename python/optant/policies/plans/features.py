@@ -37,7 +37,11 @@ class Features:
                 self._factors[f"{name}[{place}]"] = (name, place, middle)
         behind, later = problem.dynamics.behind, steered(problem)
         moved = [name for name in later if linear or not behind([following(name)]).isdisjoint(problem.decision)]
-        parts = [f for f, (name, part, _) in self._factors.items() if name in moved and not (part is None and self._spaces[name].shape)]
+        parts = [
+            f
+            for f, (name, part, _) in self._factors.items()
+            if name in moved and not (part is None and self._spaces[name].shape)
+        ]
         wholes = [f for f, (name, _, _) in self._factors.items() if "[" not in f and not (linear and name in later)]
         products: dict[frozenset[str], str] = {}
         for part in parts:

@@ -54,7 +54,9 @@ def linear_plan(
     paths = paths.along(followed.ravel())
     told = paths.given(t)
     moves = problem.dynamics.step
-    computed = [name for name in problem.state if following(name) in told and isinstance(moves[following(name)], Formula)]
+    computed = [
+        name for name in problem.state if following(name) in told and isinstance(moves[following(name)], Formula)
+    ]
     if computed:
         # A state that is told in place of being computed is a noise to a linear model.
         noise = {_told(name): np.zeros((1, *problem.state[name].shape)) for name in computed}

@@ -1,8 +1,8 @@
 """What the policies that plan along paths share."""
 
 import functools
-from dataclasses import KW_ONLY, dataclass, field, fields
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -85,7 +85,9 @@ class Lookahead(Planner):
 
     def choose(self, state: Batch, rows: int, t: int) -> Batch:
         if self.linear is not None:
-            return for_each_distinct(state, rows, max(_PLANS_AT_ONCE // self._path_count, 1), functools.partial(self._solved, t=t))
+            return for_each_distinct(
+                state, rows, max(_PLANS_AT_ONCE // self._path_count, 1), functools.partial(self._solved, t=t)
+            )
         at_once = max(TRIES_AT_ONCE // (self._search.candidates.count * self._path_count), 1)
         return for_each_distinct(state, rows, at_once, functools.partial(self._searched, t=t))
 

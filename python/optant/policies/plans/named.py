@@ -13,7 +13,9 @@ class ByName(dict[str, Any]):
         return ByName(self | changes)
 
 
-def by_name(setting: str, given: object, names: Iterable[str] | None = None, low: float = -np.inf, high: float = np.inf) -> ByName:
+def by_name(
+    setting: str, given: object, names: Iterable[str] | None = None, low: float = -np.inf, high: float = np.inf
+) -> ByName:
     """A checked copy of a dict of numbers or arrays."""
     if not isinstance(given, Mapping):
         raise TypeError(f"{setting} must be a dict with a number per name, not {given!r}")

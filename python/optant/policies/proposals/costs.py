@@ -21,7 +21,7 @@ def propose(problem: Problem, effort: Effort) -> Iterator[Proposal]:
     except ValueError as error:
         raise Inapplicable(f"its decisions cannot be weighed one by one: {error}") from error
     cost = one_step.tries
-    yield Proposal("one step with a bonus", one_step, spaces, effort.replications(0.5, cost), cost)
+    yield Proposal("one step with a bonus", one_step, spaces, min(effort.replications(0.5, cost), 4000), cost)
 
     if 1 < (states := steered_states(problem)) <= _MOST_STATES:
         rolling = RollingHorizon(problem, _STEPS, candidates=64)
