@@ -14,9 +14,13 @@ if TYPE_CHECKING:
     from optant.policies.levels import Thresholds as Thresholds
     from optant.policies.linear.model import LinearModel as LinearModel
     from optant.policies.lookup import LookupTable as LookupTable
+    from optant.policies.one_step import OneStep as OneStep
     from optant.policies.online import OnlineTuning as OnlineTuning
     from optant.policies.rolling_horizon import RollingHorizon as RollingHorizon
     from optant.policies.rollout import Rollout as Rollout
+    from optant.policies.scenario_plans import ChanceConstrained as ChanceConstrained
+    from optant.policies.scenario_plans import Robust as Robust
+    from optant.policies.scenario_plans import TwoStage as TwoStage
     from optant.policies.tree_search import TreeSearch as TreeSearch
     from optant.policies.values.backward import backward_adp as backward_adp
     from optant.policies.values.forward import forward_adp as forward_adp
@@ -24,17 +28,21 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Affine": "affine",
+    "ChanceConstrained": "scenario_plans",
     "Excitation": "excitation",
     "LinearModel": "linear.model",
     "LookupTable": "lookup",
     "NeuralNetwork": "affine",
+    "OneStep": "one_step",
     "OnlineTuning": "online",
     "OrderUpTo": "levels",
     "Planner": "base",
+    "Robust": "scenario_plans",
     "RollingHorizon": "rolling_horizon",
     "Rollout": "rollout",
     "Thresholds": "levels",
     "TreeSearch": "tree_search",
+    "TwoStage": "scenario_plans",
     "ValuePolicy": "values.policy",
     "backward_adp": "values.backward",
     "forward_adp": "values.forward",
