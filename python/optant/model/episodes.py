@@ -72,10 +72,6 @@ class EpisodeRunner:
             if name not in recordable:
                 raise ValueError(f"{name!r} cannot be recorded. {on_offer(name, recordable)}")
 
-    def weight(self, t: int) -> float:
-        """What a payment at step `t` counts for in the total."""
-        return self.problem.discount**t
-
     def new_actor(self) -> Actor:
         problem = self.problem
         constants = [*problem.dynamics.constants, "t", "rng"]
@@ -188,7 +184,7 @@ class _Episodes:
         return last or not alive.any()
 
     def _pay(self, amount: Floats, t: int) -> None:
-        weight = self._runner.weight(t)
+        weight = self._problem.weight(t)
         self._total += amount if weight == 1 else weight * amount
 
     def _replayed_at(self, t: int, names: Mapping[str, Any]) -> dict[str, Array]:

@@ -91,6 +91,10 @@ class Problem:
     def maximize(self) -> bool:
         return self.reward is not None
 
+    def weight(self, t: int) -> float:
+        """What a payment at step `t` counts for in a replication's total."""
+        return self.discount**t
+
     def replace(self, **changes: Any) -> "Problem":
         """A copy with other values for some parameters, noises or parts. The user's names win over a part's."""
         values = {name: value for name, value in changes.items() if name in self.parameters}

@@ -1,5 +1,6 @@
 """How policies are judged on each kind of problem: over how many steps, and which of them count."""
 
+import functools
 import math
 import time
 from collections.abc import Collection, Iterable
@@ -9,8 +10,7 @@ from typing import Any
 from optant.experiments.estimates import Estimate
 from optant.experiments.runs import Runs
 from optant.experiments.simulation import simulate
-from optant.model.blocks import Runner, Settings
-from optant.model.episodes import EpisodeRunner, open_length
+from optant.model.episodes import open_length
 from optant.model.policies import Actor, Policy
 from optant.model.problem import Problem
 from optant.model.quantities import Values
@@ -56,20 +56,15 @@ class Criterion:
         return cls(problem, _RUN_LENGTH * warm_up, warm_up)
 
     @property
-    def maximize(self) -> bool:
-        return self.problem.maximize
-
-    @property
     def usual_steps(self) -> int:
         """What a replication is expected to cost."""
         return _SEARCH_STEPS if self.must_end else self.steps
 
-    @property
-    def simulable(self) -> "Problem | Criterion":
-        return self if self.warm_up else self.problem
-
-    def runner(self, policy: Any, settings: Settings) -> Runner:
-        return _LongRunner(self, policy, settings)
+    @functools.cached_property
+    def simulable(self) -> Problem:
+        if not self.warm_up:
+            return self.problem
+        return _LongRun(**self.problem.__getstate__(), counted=range(self.warm_up, self.steps))
 
     def score(self, policy: Policy, replications: int, seed: int, n_jobs: int) -> tuple[Runs, float]:
         """The runs, and the seconds that the policy took for each decision of a batch."""
@@ -95,13 +90,14 @@ def settled(problem: Problem, policy: Policy, seed: int, n_jobs: int) -> Criteri
     return None
 
 
-class _LongRunner(EpisodeRunner):
-    def __init__(self, criterion: Criterion, policy: Any, settings: Settings) -> None:
-        super().__init__(criterion.problem, policy, settings)
-        self._warm_up = criterion.warm_up
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class _LongRun(Problem):
+    """A problem whose total is the mean over the `counted` steps."""
+
+    counted: range
 
     def weight(self, t: int) -> float:
-        return 1 / (self.length - self._warm_up) if self._warm_up <= t < self.length else 0.0
+        return (t in self.counted) / len(self.counted)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """`recommend`: tuning each class's proposals, and comparing the best of each."""
 
 import contextlib
-import importlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from optant.experiments.runs import Runs
 from optant.experiments.tuning import tune
 from optant.model.policies import Policy
 from optant.model.problem import Problem
+from optant.policies.proposals import costs, functions, lookaheads, values
 from optant.policies.proposals.proposal import DEFAULT_WORK, Effort, Inapplicable, Proposal
 from optant.policies.recommending.criteria import Criterion, settled
 from optant.policies.recommending.recommendation import FORESIGHT, OPTIMAL, Recommendation, paired
@@ -19,19 +19,12 @@ from optant.support.progress import Progress
 from optant.support.seeds import key_for, resolve_seed
 from optant.support.threads import thread_count
 
-
-def _from(module: str) -> Callable[[Problem, Effort], Iterable[Proposal]]:
-    return lambda problem, effort: importlib.import_module(f"optant.policies.proposals.{module}").propose(
-        problem, effort
-    )
-
-
 # Later classes build on the best policy of the earlier ones.
 CLASSES = {
-    "function": _from("functions"),
-    "cost": _from("costs"),
-    "value": _from("values"),
-    "lookahead": _from("lookaheads"),
+    "function": functions.propose,
+    "cost": costs.propose,
+    "value": values.propose,
+    "lookahead": lookaheads.propose,
 }
 
 _LEAST_BUDGET = 100_000
@@ -106,7 +99,7 @@ class _Search:
 
     def try_class(self, kind: str) -> None:
         self._reasons[kind] = "it has no default policy for this problem"
-        with self._noting_failure(kind, "the next proposal"):
+        with self._noting_failure(kind, "building a policy"):
             for proposal in CLASSES[kind](self._problem, self._effort):
                 with self._noting_failure(kind, proposal.name):
                     self._try(kind, proposal)
