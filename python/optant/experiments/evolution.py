@@ -11,14 +11,15 @@ from optant.experiments.race import Race
 from optant.support.types import Floats
 
 _FIRST_STEP, _LONGEST_STEP = 0.1, 0.5
-_MOST_GENERATIONS = 200
+_GENERATIONS_PER_AXIS, _LEAST_GENERATIONS = 10, 40
 # Beyond this many axes, correlations take too long to learn and to hold.
 _MOST_CORRELATED = 200
 
 
 def evolved(race: Race, box: Box, start: Point | None, budget: int, generator: np.random.Generator) -> list[Point]:
     """Finalists. Each generation shares new luck, so that no candidate can fit the noise of a fixed sample."""
-    generations = min(max(math.isqrt(budget) // 3, 1), _MOST_GENERATIONS)
+    wanted = max(_GENERATIONS_PER_AXIS * len(box.upper), _LEAST_GENERATIONS)
+    generations = min(max(math.isqrt(budget) // 2, 1), wanted)
     rows = budget // (generations + 2)
     least = race.objective.least_replications
     size = max(min(math.isqrt(rows), rows if isinstance(race.objective, Mean) else rows // least), 4)

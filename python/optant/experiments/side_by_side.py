@@ -42,7 +42,9 @@ class SideBySide:
         parts = []
         for start in range(0, len(candidates), at_once):
             some = candidates[start : start + at_once]
-            episodes = _Episodes(EpisodeRunner(self._problem, self._policy.stacked(some), settings), 0, len(some) * count)
+            episodes = _Episodes(
+                EpisodeRunner(self._problem, self._policy.stacked(some), settings), 0, len(some) * count
+            )
             episodes._stepper = _Repeating(self._problem, settings.seed, len(some) * count, count)
             try:
                 with np.errstate(all="ignore"):

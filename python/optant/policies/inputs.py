@@ -107,7 +107,9 @@ def controlled_states(problem: Problem) -> list[str]:
 
 
 def _parts(answer: Any) -> list[Array]:
-    listed = answer.values() if isinstance(answer, Mapping) else answer if isinstance(answer, list | tuple) else [answer]
+    listed = (
+        answer.values() if isinstance(answer, Mapping) else answer if isinstance(answer, list | tuple) else [answer]
+    )
     return [np.asarray(part) for part in listed]
 
 

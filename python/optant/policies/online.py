@@ -136,7 +136,7 @@ class _Bandit(Actor):
             self._chosen[:] = min(periods, _FIRST_ROUNDS * count - 1 - periods)
             return
         variances = self._exploration**2 * self._squares[:, None] / (periods - count) / self._counts
-        belief = Normal(self._means, variances.clip(SMALLEST**2, LARGEST**2), 1.0)
+        belief = Normal(self._means, variances.clip(SMALLEST**2, LARGEST**2), 1.0, batch=len(self._means))
         self._chosen = np.argmax(belief.sample(rng), axis=1)
 
 

@@ -43,13 +43,19 @@ def propose(problem: Problem, effort: Effort) -> Iterator[Proposal]:
         raise Inapplicable(f"even an affine rule would have {weights:,} weights to tune")
 
     for name, policy, spaces in _simple_rules(problem, effort):
-        yield proposal(name, policy, 0.05, spaces)
-    yield proposal("affine", _like_the_best(affine, effort), 0.2)
+        yield proposal(name, policy, 0.03, spaces)
+    # A floor and a cap hide the weights' effect where they bind, so the weights are first tuned without them.
+    free = _like_the_best(affine, effort).replace(floor=None, cap=None)
+    yield proposal("affine", free, 0.12, _unclipped(free))
     if len(affine.inputs):
-        start = effort.best_rule if type(effort.best_rule) is Affine else _like_the_best(affine, effort)
-        network = NeuralNetwork(**start.settings, seed=key_for(effort.seed, "network") >> 1)
+        yield proposal("capped affine", _like_the_best(affine, effort), 0.12)
+        network = NeuralNetwork(**_like_the_best(affine, effort).settings, seed=key_for(effort.seed, "network") >> 1)
         if _count(network.spaces()) <= _MOST_WEIGHTS:
-            yield proposal("neural network", network, 0.6)
+            yield proposal("neural network", network, 0.55, _unclipped(network))
+
+
+def _unclipped(policy: Affine) -> dict[str, Space]:
+    return {name: space for name, space in policy.spaces().items() if name not in ("floor", "cap")}
 
 
 def _count(spaces: dict[str, Space]) -> int:
@@ -68,7 +74,9 @@ def _simple_rules(problem: Problem, effort: Effort) -> Iterator[tuple[str, Param
         yield "reorder point", rule.replace(reorder_point=rule.level), levels
     moved = controlled_states(problem)
     signals = [name for name, space in problem.state.items() if is_numeric(space) and not space.shape]
-    outside = sorted((name for name in signals if name not in moved), key=lambda n: -(problem.state[n].size or math.inf))
+    outside = sorted(
+        (name for name in signals if name not in moved), key=lambda n: -(problem.state[n].size or math.inf)
+    )
     for name in outside[:_MOST_SIGNALS]:
         yield f"thresholds on {name}", Thresholds(problem, name), None
     if problem.state and (table := _if_suited(LookupTable, problem)) and np.size(table.table) <= _MOST_CELLS:
@@ -92,6 +100,8 @@ def _around(level: Any, space: Space) -> Space:
 def _like_the_best(affine: Affine, effort: Effort) -> Affine:
     """Scaled to the states that the best rule visits, and fitted to its decisions there by least squares."""
     problem = affine.problem
+    if type(effort.best_rule) is Affine:
+        return effort.best_rule
     if effort.best_rule is None or not len(affine.inputs):
         return affine
     count, seed = max(_WATCHED_STEPS // effort.horizon, 8), key_for(effort.seed, "watched") >> 1
@@ -102,7 +112,9 @@ def _like_the_best(affine: Affine, effort: Effort) -> Affine:
     running = ~np.ma.getmaskarray(paths[names[0]]).reshape(count, len(steps), -1)[:, :, 0].T.ravel()
     paths = {name: np.ma.getdata(path) for name, path in paths.items()}
     seen = np.concatenate([affine.inputs({n: paths[n][:, t] for n in problem.state}, count, t) for t in steps])[running]
-    parts = [as_number(space, paths[n].swapaxes(0, 1)).reshape(len(running), -1) for n, space in problem.decision.items()]
+    parts = [
+        as_number(space, paths[n].swapaxes(0, 1)).reshape(len(running), -1) for n, space in problem.decision.items()
+    ]
     taken = np.column_stack(parts)[running]
     center, scale = seen.mean(axis=0), np.maximum(2 * seen.std(axis=0), np.asarray(affine.scale) / 4)
     weights = np.linalg.lstsq((seen - center) / scale, taken - taken.mean(axis=0), rcond=1e-6)[0].T
