@@ -20,6 +20,7 @@ from optant.model.blocks import Simulable
 from optant.model.fingerprints import fingerprint
 from optant.model.spaces import Space
 from optant.model.stepping import DecisionError
+from optant.support.blas import one_blas_thread
 from optant.support.checks import on_offer, whole_number
 from optant.support.progress import Progress, part_of
 from optant.support.seeds import MAX_COUNT, key_for
@@ -121,7 +122,8 @@ def _finalists(race: Race, box: Box, start: Point | None, seed: int) -> list[Poi
 
     generator = np.random.default_rng(key_for(seed, "search"))
     if box.ordered.all() and (race.side_by_side or np.count_nonzero(~box.whole) >= _LEAST_EVOLVED):
-        return evolved(race, box, start, race.budget * 9 // 10, generator)
+        with one_blas_thread():
+            return evolved(race, box, start, race.budget * 9 // 10, generator)
     return Search(race, box, race.budget * 3 // 5, generator).finalists(start)
 
 
