@@ -1,7 +1,7 @@
 """Linear lookaheads, against a call of `scipy.optimize.linprog` for each replication.
 
 The rival's sparse matrices are written by hand and built once, off the clock. optant's time includes reading the
-coefficients off the problem, and checking them. Every replication has a forecast of its own.
+coefficients off the problem, and checking them. Every replication has a state, and so a forecast, of its own.
 """
 
 import numpy as np
@@ -10,8 +10,7 @@ from scipy.optimize import linprog
 
 import optant as op
 from benchmarks.timing import race, report
-from optant.policies import LinearModel
-from optant.policies.luck import Scenarios
+from optant.policies import LinearModel, RollingHorizon
 
 CAPACITY, RATE, EFFICIENCY, FADE = 30.0, 5.0, 0.9, 0.9
 # The flows are wind to demand, store to demand, grid to demand, wind to store, grid to store and store to grid.
@@ -54,44 +53,47 @@ MODEL = LinearModel(
 )
 
 
-def by_linprog(state, shocks, presolve):
-    """A function that gives each row's best gain. The variables of a step are its flows and the level after them."""
-    rows, steps = len(state["level"]), len(shocks)
+def by_linprog(state, steps, presolve):
+    """Solves a row, with its `first` flows if given. A step's variables are its flows and next level."""
+    rows = len(state["level"])
     each, before, after = sparse.eye(steps), sparse.eye(steps, k=-1), np.eye(7)[6]
     limits = np.pad([WIND, CHARGED, DRAWN, DRAWN], ((0, 0), (0, 1)))
     at_most = (sparse.kron(each, limits) - sparse.kron(before, np.outer([0, 0, 0, 1], after))).tocsc()
     equal = (sparse.kron(each, [[*SERVED, 0], [*-STORED, 1]]) - sparse.kron(before, np.outer([0, 1], after))).tocsc()
     bounds = np.tile([(0, 20)] * 6 + [(0, CAPACITY)], (steps, 1))
-    times, excess = np.arange(steps), [state["excess"]]
-    for shock in shocks[:-1]:
-        excess.append(FADE * excess[-1] + shock)
-    costs = np.kron(usual_price(times) + np.transpose(excess), [*BOUGHT, 0])
+    times = np.arange(steps)
+    costs = np.kron(usual_price(times) + np.outer(state["excess"], FADE**times), [*BOUGHT, 0])
     ceilings, totals = np.tile([0, RATE, RATE, 0], (rows, steps)), np.zeros((rows, 2 * steps))
     ceilings[:, ::4], totals[:, ::2] = 5 + np.outer(state["wind"] - 5, FADE**times), demand_at(times)
     ceilings[:, 3] = totals[:, 1] = state["level"]
     options = {"presolve": presolve}
-    return lambda: [
-        -linprog(costs[row], at_most, ceilings[row], equal, totals[row], bounds, options=options).fun
-        for row in range(rows)
-    ]
+
+    def solved(row, first=None):
+        limits = bounds if first is None else np.vstack([np.column_stack([first, first]), bounds[6:]])
+        return linprog(costs[row], at_most, ceilings[row], equal, totals[row], limits, options=options)
+
+    return solved
 
 
 def contest(rows, steps):
-    generator, luck = np.random.default_rng(0), Scenarios(0, rows)
+    generator = np.random.default_rng(0)
     state = {
         "level": generator.uniform(0, CAPACITY, rows),
         "wind": generator.uniform(0, 10, rows),
         "excess": generator.normal(0, 7, rows),
     }
-    shocks = [luck.drawn("shock", PROBLEM.dynamics.step["shock"].law, rows, t, None) for t in range(steps)]
+    policy = RollingHorizon(PROBLEM, steps, linear=MODEL)
+    usual, unpresolved = by_linprog(state, steps, True), by_linprog(state, steps, False)
     ours, *rivals = race(
-        lambda: MODEL.plan(PROBLEM, state, rows, 0, luck, steps).gain,
-        by_linprog(state, shocks, presolve=True),
-        by_linprog(state, shocks, presolve=False),
+        lambda: policy.act(**state, t=0),
+        lambda: [usual(row).fun for row in range(rows)],
+        lambda: [unpresolved(row).fun for row in range(rows)],
         rounds=2,
     )
+    # Plans may tie, so the check is that our first flows leave the best cost within reach.
+    reached = [unpresolved(row, ours.answer[row]).fun for row in range(rows)]
     for rival, name in zip(rivals, ("linprog", "linprog, no presolve"), strict=True):
-        np.testing.assert_allclose(ours.answer, rival.answer, rtol=1e-7, atol=1e-6)
+        np.testing.assert_allclose(reached, rival.answer, rtol=1e-7, atol=1e-6)
         note = f"{rows / ours.seconds:,.0f} decisions a second"
         report(f"storage, {steps} steps ahead, {rows:,} rows", ours, rival, name, note)
 
@@ -99,4 +101,4 @@ def contest(rows, steps):
 if __name__ == "__main__":
     contest(1000, 24)
     contest(300, 6)
-    contest(100, 96)
+    contest(300, 96)

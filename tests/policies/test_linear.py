@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.optimize import linprog
 
 import optant as op
-from optant.policies import LinearModel
+from optant.policies import LinearModel, RollingHorizon, perfect_foresight
 from optant.policies.linear import model
 
 PRICES = Path(__file__).parents[3] / "shared" / "data" / "energy" / "pjm_hourly_2005-01.csv"
@@ -234,6 +234,14 @@ def test_a_markov_state_may_enter_in_any_way_and_end_the_episode():
 def test_only_the_given_luck_needs_to_be_valid():
     problem = battery(price=np.zeros(1), reward=lambda price, buy, sell: (0.9 * sell - buy) / price)
     assert trade([0.1, 0.02], 0.5, problem).gain == pytest.approx(best_trade(np.array([10, 50]), 0.5))
+
+
+def test_a_rolling_horizon_that_is_told_the_future_earns_the_bound():
+    prices, problem = np.random.default_rng(5).uniform(5, 60, 12), battery(horizon=12)
+    policy = RollingHorizon(problem, 12, linear=LIMITS, forecast={"price": prices})
+    earned = op.simulate(problem, policy, 2, seed=0, replay={"price": prices}).total
+    bound = perfect_foresight(problem, 2, seed=0, replay={"price": prices}, linear=LIMITS).total
+    assert [*earned, *bound] == pytest.approx([best_trade(prices, 1.0)] * 4)
 
 
 def test_equalities_hold():
