@@ -228,6 +228,7 @@ def main() -> None:
     for label, problem, base, model in cases:
         compare(f"rollout, {label}", policies.Rollout(problem, base), plain_rollout, model, 5)
         compare(f"tree search, {label}", policies.TreeSearch(problem, base), plain_search, model, 2)
+    compare("the same, one playout a leaf", policies.TreeSearch(BATTERY, TRADE, scenarios=1), plain_search, model, 2)
 
 
 if __name__ == "__main__":

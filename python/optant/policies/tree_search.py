@@ -104,7 +104,7 @@ class _Search:
         gains = futures.step(picked(self._decisions.arrays, options))
         alive = np.ones(rows, bool) if futures.alive is None else futures.alive
         values, state = np.zeros(rows), futures.state
-        if count := np.count_nonzero(alive):
+        if count := int(alive.sum()):
             values[alive] = policy.playouts.worth(picked(state, alive), count, t + 1, self._t).mean(axis=1)
         self._states.put(children, state)
         closed = ~alive | (t + 1 == self._t + policy.depth)

@@ -44,9 +44,16 @@ def propose(problem: Problem, effort: Effort) -> Iterator[Proposal]:
             yield Proposal("long rolling horizon", plan, cost=_cost(steps * states * options))
 
     if effort.horizon * _ITERATIONS * depth * _CALL_COST <= effort.work / 3:
-        settings = rollout.settings | {"scenarios": _FEWEST_SCENARIOS, "iterations": _ITERATIONS}
-        del settings["caution"]
-        yield Proposal("tree search", TreeSearch(**settings), cost=_cost(_ITERATIONS * _FEWEST_SCENARIOS * depth))
+        search = TreeSearch(
+            problem,
+            rollout.base,
+            depth=depth,
+            scenarios=_FEWEST_SCENARIOS,
+            candidates=_CANDIDATES,
+            seed=effort.seed,
+            iterations=_ITERATIONS,
+        )
+        yield Proposal("tree search", search, cost=_cost(_ITERATIONS * _FEWEST_SCENARIOS * depth))
 
 
 def _cost(imagined: float) -> float:
