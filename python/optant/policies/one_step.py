@@ -40,8 +40,8 @@ class OneStep(Planner):
 
         max  E[gain + bonus + discount sum_f weights[f] f(next state)]
 
-    A gain is a reward, or minus a cost, so that a bonus always attracts. With neither a bonus nor weights, the policy is
-    myopic. `tune` reaches "weights.stock" and "tunables.level" by those names.
+    A gain is a reward, or minus a cost, so that a bonus always attracts. With neither a bonus nor weights, the policy
+    is myopic. `tune` reaches "weights.stock" and "tunables.level" by those names.
 
     Attributes:
         bonus: A function that may name what a reward may, and the `tunables`.
@@ -109,7 +109,7 @@ class OneStep(Planner):
     @property
     def tries(self) -> int:
         """The steps that one decision imagines, at most."""
-        return self._candidates.count * self._path_count
+        return int(self._candidates.count * self._path_count)
 
     def choose(self, state: Batch, rows: int, t: int) -> Batch:
         at_once = TRIES_AT_ONCE // (self.tries if self.linear is None else self._path_count)

@@ -80,6 +80,15 @@ class RollingHorizon(Lookahead):
     def _forecaster(self) -> Forecaster:
         return Forecaster(self.problem, self.forecast, self.quantile, self.scale, self.shift)
 
+    def _searched(self, state: Batch, rows: int, t: int) -> Batch:
+        try:
+            return super()._searched(state, rows, t)
+        except (IndexError, TypeError):
+            # The problem may use a whole-numbered noise in a way that a fractional mean cannot serve, as an index.
+            rounding = self._with({})
+            rounding._forecaster.counted |= set(uncertain(self.problem))
+            return Lookahead._searched(rounding, state, rows, t)
+
     def _paths(self, state: Batch, rows: int, t: int) -> tuple[Paths, Integers]:
         forecast, followed = self._forecaster.paths(state, rows, t)
         return forecast, followed[:, None]

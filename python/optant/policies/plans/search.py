@@ -252,4 +252,5 @@ def _leading(worth: Worth, groups: Array, count: int) -> Integers:
     """The places of the best `count` of each group, by group."""
     order = np.lexsort((-worth.gain, worth.breach, groups))
     ranked = groups[order]
-    return order[np.concatenate([np.ones(count, bool), ranked[count:] != ranked[:-count]])[: len(order)]]
+    leads = np.concatenate([np.ones(count, bool), ranked[count:] != ranked[:-count]])
+    return np.asarray(order[leads[: len(order)]])
