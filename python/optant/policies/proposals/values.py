@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from optant.model.problem import Problem
 from optant.policies.proposals.proposal import Effort, Inapplicable, Proposal

@@ -1,5 +1,6 @@
 """Backward approximate dynamic programming: Bellman's equation on a sample of states."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from optant.policies.values.fits import Constant, Fit, Fitter
 from optant.policies.values.lattice import lattice, lattice_size
 from optant.policies.values.policy import Learned, ValuePolicy, Weigher, is_endless, worth_of
 from optant.policies.values.post_decision import Post, joined
-from optant.policies.values.walks import Visit, Walk, score, together
+from optant.policies.values.walks import Champion, Visit, Walk, check_some_end, together
 from optant.support.checks import whole_number
 from optant.support.types import Array, Floats
 
@@ -62,8 +63,8 @@ def backward_adp(
         samples: The post-decision states in each fit, taken from simulated episodes. By default, all that the grid
             leads to if it has at most 20,000 states; otherwise 500 a step, or 2,000 without a horizon.
         draws: The outcomes of the noise from each, spread evenly. If there are few outcomes, all are used.
-        rounds: How often states are sampled: first under random decisions, then around the latest policy. The round
-            whose policy does best in a simulation is returned. The whole grid takes one round.
+        rounds: How often states are sampled: first under random decisions, then around the latest policy. A round
+            that does clearly worse in a simulation is dropped. The whole grid takes one round.
         candidates: The most decisions that are weighed in a state.
     """
     draws, rounds = whole_number("draws", draws, 1, 4096), whole_number("rounds", rounds, 1)
@@ -77,12 +78,15 @@ def backward_adp(
             return ValuePolicy(problem, _fitted(learned, fitter, lambda t: _on_grid(weigher, grid, t), draws, True))
         samples = whole_number("samples", (500 if problem.horizon else 2000) if samples is None else samples, 2, 10**6)
         walk = Walk(weigher, samples if problem.horizon else max(samples // 10, 2), "backward")
-        found = []
+        champion, ended = Champion(learned), False
         for done in range(rounds):
-            visits = list(walk.visits(learned, _STEPS, 0.5 + 0.5 / (1 + 2 * done)))
-            learned = _fitted(learned, fitter, _visited(weigher, visits, samples), draws, False)
-            found.append(learned)
-        return ValuePolicy(problem, max(found, key=score))
+            visits = list(walk.visits(champion.learned, _STEPS, 0.4 + 0.6 / (1 + 3 * done)))
+            ended |= any(not visit.going.all() for visit in visits)
+            learned = _fitted(champion.learned, fitter, _visited(weigher, visits, samples), draws, False)
+            if not champion.accepts(learned) or done < 2:
+                walk.restart()
+        check_some_end(problem, ended)
+        return ValuePolicy(problem, champion.learned)
 
 
 def covers_grid(weigher: Weigher) -> bool:
@@ -162,6 +166,8 @@ def _settled(earlier: Learned, fitter: Fitter, sample: _Sample, draws: int, whol
     if not mean.rows:
         return earlier
     options = list(weigher.options(mean.reached, mean.count, 0))
+    if whole:
+        check_some_end(weigher.problem, any((settled.onward < 1 - 1e-9).any() for _, settled in options))
     refit, endless = fitter.at(mean.post, mean.rows), is_endless(weigher.problem)
     improvements, sweeps = (500, 20) if fitter.tabular else (10, 3) if fitter.costly else (20 if whole else 6, 8)
     # Half steps keep the values of a periodic chain from going round for ever.
@@ -176,4 +182,7 @@ def _settled(earlier: Learned, fitter: Fitter, sample: _Sample, draws: int, whol
             values = fit(mean.post, mean.rows)
             if not sweep and np.abs(values - before).max() <= _TOLERANCE * np.abs(values).max():
                 return Learned(weigher, (fit,), level)
+    if whole and fitter.tabular:
+        message = f"the values had not settled after {improvements * sweeps:,} sweeps, so they may have no limit"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
     return Learned(weigher, (fit,), level)

@@ -10,12 +10,13 @@ from optant.policies.values.fits import Constant, Fit, Fitter
 from optant.policies.values.lattice import lattice_size
 from optant.policies.values.policy import Learned, ValuePolicy, Weigher, is_endless, worth_of
 from optant.policies.values.post_decision import Post, joined
-from optant.policies.values.walks import Visit, Walk, together
+from optant.policies.values.walks import Champion, Visit, Walk, check_some_end, together
 from optant.support.checks import real_number, whole_number
 from optant.support.types import Floats
 
 _STEPS = 40
 _REFITS = 4
+_BETWEEN_TRIALS = 4
 _TABLE_STATES = 500
 
 
@@ -38,6 +39,7 @@ def forward_adp(
         G_t = max over decisions of (E[reward] + discount V) at the next state + trace discount (G_t+1 - V(x_t+1)).
 
     The step is 1 through the first half of the iterations, and then falls as 1 / n, which averages out the noise.
+    Now and then the greedy policy is tried, and values that do clearly worse than earlier ones are dropped.
 
     Args:
         approximation: "table", a basis such as `rl.LinearBasis(2)`, or a scikit-learn regressor. By default a table
@@ -56,13 +58,22 @@ def forward_adp(
         approximation = "table"
     fitter = Fitter(approximation, weigher.step.choices, seed)
     learned, walk = Learned(weigher, (Constant(),) * (problem.horizon or 1)), Walk(weigher, replications, "forward")
+    champion, ended = Champion(learned), False
+    update = _by_step if problem.horizon else _for_all_steps
     with np.errstate(all="ignore"):
-        for iteration in range(iterations):
-            early = max(1 - 2 * iteration / iterations, 0)
-            visits = list(walk.visits(learned, _STEPS, exploration + (1 - exploration) * early))
-            step = 1 / max((iteration + 1 - iterations / 2) / 2, 1)
-            update = _by_step if problem.horizon else _for_all_steps
-            learned = update(learned, visits, fitter, step, trace)
+        for done in range(1, iterations + 1):
+            early = max(1 - 2 * (done - 1) / iterations, 0)
+            visits = list(walk.visits(learned, _STEPS, exploration + (1 - exploration) * early**2))
+            ended |= any(not visit.going.all() for visit in visits)
+            # While the episodes are far from greedy, judging the greedy decisions by them can diverge.
+            if early > 0.5 and not fitter.tabular:
+                visits = [visit._replace(best=visit.taken) for visit in visits]
+            learned = update(learned, visits, fitter, 1 / max((done - iterations / 2) / 2, 1), trace)
+            due = early < 0.5 and (iterations - done) % _BETWEEN_TRIALS == 0 or done == iterations
+            if early > 0.5 or (due and not champion.accepts(learned)):
+                walk.restart()
+            learned = champion.learned if due else learned
+    check_some_end(problem, ended)
     return ValuePolicy(problem, learned)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from optant.model.quantities import Fixed, MarkovMove, Quantity
 from optant.model.sampling import Distribution, Family, Outcomes
 from optant.policies.luck import Scenarios
+from optant.policies.values.distinct import distinct
 from optant.support.seeds import key_for
 from optant.support.types import Array, Floats, Integers
 
@@ -44,12 +45,13 @@ class Spread:
                 self.chances *= law.chances[self._places[name]]
             places = self._places[name] if self._listed else _quantiles(law.chances, self._uniform(name))
             return law.values[np.tile(places, self._groups)]
-        if not isinstance(law, Family) or law.shape or (law.discrete and law.batch_shape):
+        if not isinstance(law, Family) or law.shape:
             return Scenarios(self._seed, self.count).drawn(name, law, rows, t, shape)
-        if any(value.ndim for value in law.shapes):
-            standard = law.standard.ppf(np.tile(self._uniform(name), self._groups), *law.shapes)
-        else:
-            standard = np.tile(law.standard.ppf(self._uniform(name), *law.shapes), self._groups)
+        # A quantile is costly, so each is worked out once.
+        strata, shapes = np.tile(np.arange(self.count), self._groups), [np.broadcast_to(v, rows) for v in law.shapes]
+        varying = {str(at): value for at, value in enumerate(shapes) if law.shapes[at].ndim}
+        chosen, places = distinct({"strata": strata, **varying}, rows)
+        standard = law.standard.ppf(self._uniform(name)[strata[chosen]], *(value[chosen] for value in shapes))[places]
         return np.asarray(law.loc + (standard.astype(np.int64) if law.discrete else law.scale * standard))
 
     def moved(self, name: str, move: MarkovMove, positions: Floats, t: int) -> Array:

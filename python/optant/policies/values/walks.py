@@ -5,13 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optant.model.problem import Problem
 from optant.model.stepping import Stepper
 from optant.policies.futures import Batch, picked
 from optant.policies.luck import Scenarios
 from optant.policies.values.policy import Learned, Weigher, worth_of
 from optant.policies.values.post_decision import Settled, joined
 from optant.support.seeds import key_for
-from optant.support.types import Array
+from optant.support.types import Array, Floats
+
+
+_DARING = 0.7
 
 
 class Visit(NamedTuple):
@@ -45,9 +49,12 @@ class Walk:
             for pairs, settled in weigher.options(state, rows, t):
                 worth = worth_of(settled, learned.at(t))
                 luck = self._generator.random(len(worth))
+                # Some states overlook far more, or the values away from the best decision would stay unknown.
+                daring = (1 - self._generator.random(pairs.owners[-1] + 1)) ** -_DARING
+                overlooked = luck > ((1 - exploration) ** daring)[pairs.owners]
                 # Ties fall at random, or values that are still flat would always give the first decision.
                 tilted = worth + 1e-12 * (np.abs(worth).max() or 1) * luck * (exploration > 0)
-                tried = pairs.best(np.where(luck < exploration, -1e300 * (1 + luck), tilted))
+                tried = pairs.best(np.where(overlooked, -1e300 * (1 + luck), tilted))
                 decided.append(picked(pairs.decisions, tried))
                 taken.append(settled.at(tried))
                 best.append(settled.at(pairs.best(worth)))
@@ -62,6 +69,11 @@ class Walk:
             # Some start again, so that the first states are not forgotten.
             self._left = picked(state, self._generator.random(rows) < 0.75 * problem.discount**steps)
 
+    def restart(self) -> None:
+        """Leave the states that a poor policy has strayed to, unless the way to an end lies through them."""
+        if self._weigher.problem.done is None:
+            self._left = None
+
     def _start(self) -> Batch:
         problem = self._weigher.problem
         values = Stepper(problem, key_for(self._seed, f"start {self._clock}"), 0, self._rows).begin()
@@ -74,8 +86,32 @@ def together(parts: list[Settled]) -> Settled:
     return Settled(np.concatenate(gains), np.concatenate(onward), joined(posts))
 
 
-def score(learned: Learned) -> float:
-    """The greedy policy's gain, on luck that is the same for all values."""
-    discount = learned.weigher.problem.discount
-    visits = Walk(learned.weigher, 128, "score").visits(learned, 100, 0)
-    return sum(discount**step * float(visit.taken.gain.sum()) for step, visit in enumerate(visits))
+class Champion:
+    """The latest values whose greedy policy did not do clearly worse than the best, on the same luck."""
+
+    def __init__(self, learned: Learned) -> None:
+        self.learned = learned
+        self._best: Floats | None = None
+
+    def accepts(self, learned: Learned) -> bool:
+        gains = _gains(learned)
+        lead = gains - (gains if self._best is None else self._best)
+        if lead.mean() >= 0:
+            self._best = gains
+        elif lead.mean() < -2 * lead.std() / np.sqrt(len(lead)):
+            return False
+        self.learned = learned
+        return True
+
+
+def _gains(learned: Learned, rows: int = 48) -> Floats:
+    gains, running = np.zeros(rows), np.arange(rows)
+    for step, visit in enumerate(Walk(learned.weigher, rows, "trial").visits(learned, 80, 0)):
+        gains[running] += learned.weigher.problem.discount**step * visit.taken.gain
+        running = running[visit.going]
+    return gains
+
+
+def check_some_end(problem: Problem, ended: bool) -> None:
+    if not ended and problem.horizon is None and problem.done is not None and problem.discount == 1:
+        raise ValueError("no episode ended while the values were learned: check `done`, or give a horizon or a discount")
