@@ -16,7 +16,7 @@ from optant.support.types import Floats
 
 _STEPS = 40
 _REFITS = 4
-_BETWEEN_TRIALS = 4
+_BETWEEN_TRIALS = 5
 _TABLE_STATES = 500
 
 
@@ -27,7 +27,7 @@ def forward_adp(
     post: Post = None,
     iterations: int = 30,
     replications: int = 256,
-    exploration: float = 0.4,
+    exploration: float = 0.3,
     trace: float = 0.7,
     candidates: int = 256,
     seed: int = 0,
@@ -39,6 +39,7 @@ def forward_adp(
         G_t = max over decisions of (E[reward] + discount V) at the next state + trace discount (G_t+1 - V(x_t+1)).
 
     The step is 1 through the first half of the iterations, and then falls as 1 / n, which averages out the noise.
+    Without a horizon, that first half has the decision taken in place of the max, unless V is a table.
     Now and then the greedy policy is tried, and values that do clearly worse than earlier ones are dropped.
 
     Args:
@@ -58,21 +59,24 @@ def forward_adp(
         approximation = "table"
     fitter = Fitter(approximation, weigher.step.choices, seed)
     learned, walk = Learned(weigher, (Constant(),) * (problem.horizon or 1)), Walk(weigher, replications, "forward")
-    champion, ended = Champion(learned), False
+    champion, ended, steady = Champion(learned), False, True
     update = _by_step if problem.horizon else _for_all_steps
+    half = (iterations + 1) // 2
     with np.errstate(all="ignore"):
         for done in range(1, iterations + 1):
-            early = max(1 - 2 * (done - 1) / iterations, 0)
+            early = max(1 - (done - 1) / half, 0)
             visits = list(walk.visits(learned, _STEPS, exploration + (1 - exploration) * early**2))
             ended |= any(not visit.going.all() for visit in visits)
-            # While the episodes are far from greedy, judging the greedy decisions by them can diverge.
-            if early > 0.5 and not fitter.tabular:
+            # A fit to decisions that were not taken can diverge, so it waits until the episodes are nearly greedy.
+            if not (fitter.tabular or problem.horizon) and (early or not steady):
                 visits = [visit._replace(best=visit.taken) for visit in visits]
-            learned = update(learned, visits, fitter, 1 / max((done - iterations / 2) / 2, 1), trace)
-            due = early < 0.5 and (iterations - done) % _BETWEEN_TRIALS == 0 or done == iterations
-            if early > 0.5 or (due and not champion.accepts(learned)):
+            learned = update(learned, visits, fitter, 1 / max((done - half) / 2, 1), trace)
+            if early > 0.5:
                 walk.restart()
-            learned = champion.learned if due else learned
+            due = done == half or (done > half and (iterations - done) % _BETWEEN_TRIALS == 0)
+            if due and not champion.accepts(learned):
+                learned, steady = champion.learned, False
+                walk.restart()
     check_some_end(problem, ended)
     return ValuePolicy(problem, learned)
 
@@ -97,6 +101,10 @@ def _for_all_steps(learned: Learned, visits: list[Visit], fitter: Fitter, step: 
     post = joined(picked(visit.taken.post, visit.going) for visit in visits[:-1])
     best = together([visit.best for visit in visits[1:]])
     rows, level = len(best.gain), 0.0
+    if not fitter.tabular:
+        # Refits hold the best decision's lead fixed, so that they rest only on points that were visited.
+        taken = together([visit.taken for visit in visits[1:]])
+        best = taken._replace(gain=taken.gain + worth_of(best, fit) - worth_of(taken, fit))
     refit, before = fitter.at(post, rows, fit), fit(post, rows)
 
     def targets(fit: Fit) -> tuple[Floats, float]:

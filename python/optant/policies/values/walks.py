@@ -15,9 +15,6 @@ from optant.support.seeds import key_for
 from optant.support.types import Array, Floats
 
 
-_DARING = 0.7
-
-
 class Visit(NamedTuple):
     """One step of the episodes that still run. `going` marks those that the next visit holds, in the same order."""
 
@@ -50,7 +47,7 @@ class Walk:
                 worth = worth_of(settled, learned.at(t))
                 luck = self._generator.random(len(worth))
                 # Some states overlook far more, or the values away from the best decision would stay unknown.
-                daring = (1 - self._generator.random(pairs.owners[-1] + 1)) ** -_DARING
+                daring = (1 - self._generator.random(pairs.owners[-1] + 1)) ** (-np.log(weigher.candidates.count) / 6)
                 overlooked = luck > ((1 - exploration) ** daring)[pairs.owners]
                 # Ties fall at random, or values that are still flat would always give the first decision.
                 tilted = worth + 1e-12 * (np.abs(worth).max() or 1) * luck * (exploration > 0)
@@ -106,7 +103,7 @@ class Champion:
 
 def _gains(learned: Learned, rows: int = 48) -> Floats:
     gains, running = np.zeros(rows), np.arange(rows)
-    for step, visit in enumerate(Walk(learned.weigher, rows, "trial").visits(learned, 80, 0)):
+    for step, visit in enumerate(Walk(learned.weigher, rows, "trial").visits(learned, 60, 0)):
         gains[running] += learned.weigher.problem.discount**step * visit.taken.gain
         running = running[visit.going]
     return gains
@@ -114,4 +111,6 @@ def _gains(learned: Learned, rows: int = 48) -> Floats:
 
 def check_some_end(problem: Problem, ended: bool) -> None:
     if not ended and problem.horizon is None and problem.done is not None and problem.discount == 1:
-        raise ValueError("no episode ended while the values were learned: check `done`, or give a horizon or a discount")
+        raise ValueError(
+            "no episode ended while the values were learned: check `done`, or give a horizon or a discount"
+        )
