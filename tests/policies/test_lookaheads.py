@@ -17,23 +17,23 @@ MOVES = np.array([[0.6, 0.3, 0.1], [0.2, 0.5, 0.3], [0.1, 0.1, 0.8]])
 
 
 def shop(**changes):
-    parts = dict(
-        state={"stock": op.Integer(0, 4), "price": op.Real(1, 5, points=3)},
-        decision={"order": op.Integer(0, 2)},
-        noise={"demand": stats.binom(2, 0.5)},
-        initial={"stock": stats.randint(0, 3), "price": 3},
-        transition={
+    parts = {
+        "state": {"stock": op.Integer(0, 4), "price": op.Real(1, 5, points=3)},
+        "decision": {"order": op.Integer(0, 2)},
+        "noise": {"demand": stats.binom(2, 0.5)},
+        "initial": {"stock": stats.randint(0, 3), "price": 3},
+        "transition": {
             "stock": lambda stock, order, demand: np.maximum(stock + order - demand, 0),
             "price": op.Markov(MOVES),
         },
-        reward=lambda stock, order, demand, price, t: (
+        "reward": lambda stock, order, demand, price, t: (
             (4.3 + t / 7) * np.minimum(stock + order, demand) - price * order - 0.21 * stock
         ),
-        feasible=lambda stock, order: stock + order <= 4,
-        final=lambda stock: 0.7 * stock,
-        horizon=4,
-        discount=0.9,
-    )
+        "feasible": lambda stock, order: stock + order <= 4,
+        "final": lambda stock: 0.7 * stock,
+        "horizon": 4,
+        "discount": 0.9,
+    }
     return op.Problem(**parts | changes)
 
 
@@ -58,12 +58,12 @@ def expected_prices(price, steps):
 
 
 def newsvendor(**changes):
-    parts = dict(
-        decision={"order": op.Integer(0, 20)},
-        noise={"demand": stats.poisson(8)},
-        cost=lambda order, demand: np.maximum(order - demand, 0) + 4 * np.maximum(demand - order, 0),
-        horizon=1,
-    )
+    parts = {
+        "decision": {"order": op.Integer(0, 20)},
+        "noise": {"demand": stats.poisson(8)},
+        "cost": lambda order, demand: np.maximum(order - demand, 0) + 4 * np.maximum(demand - order, 0),
+        "horizon": 1,
+    }
     return op.Problem(**parts | changes)
 
 
