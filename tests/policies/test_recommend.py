@@ -64,6 +64,32 @@ def test_the_comparison_has_fresh_luck_that_the_seed_fixes(classes):
     assert searched.stderr != op.Estimate.of(runs.total[: searched.count]).stderr
 
 
+def test_the_four_real_classes_each_come_close_to_the_optimum():
+    problem = op.Problem(
+        state={"stock": op.Integer(0, 5)},
+        decision={"order": op.Integer(0, 5)},
+        noise={"demand": stats.binom(4, 0.5)},
+        initial={"stock": 0},
+        transition={"stock": lambda stock, order, demand: np.maximum(stock + order - demand, 0)},
+        reward=lambda stock, order, demand: 5 * np.minimum(stock + order, demand) - 2 * order - 0.3 * stock,
+        feasible=lambda stock, order: stock + order <= 5,
+        horizon=6,
+    )
+    result = op.recommend(problem, seed=0, budget=SMALL)
+    assert list(result) == ["function", "cost", "value", "lookahead", "optimal"]
+    optimum = op.solve(problem).initial_value
+    values = {kind: op.dp.evaluate(problem, policy).initial_value for kind, policy in result.policies.items()}
+    assert min(values.values()) > 0.9 * optimum
+    assert values[result.best] > 0.97 * optimum
+
+
+def test_a_class_gets_one_policy_beyond_the_budget_and_no_more(classes):
+    classes(lookahead=[Proposal("slow", always(5), cost=1e6), Proposal("slower", always(7), cost=2e6)])
+    result = op.recommend(NEWSVENDOR, seed=0, budget=SMALL)
+    assert result.names["lookahead"] == "slow"
+    assert result.trials[-1]["failed"] == "it needs a larger budget"
+
+
 def test_a_failing_class_or_policy_loses_nothing_else(classes):
     def unsuited(problem, effort):
         raise Inapplicable("it needs a <state>")

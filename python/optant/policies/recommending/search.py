@@ -142,6 +142,11 @@ class _Search:
 
     def _try(self, kind: str, proposal: Proposal) -> None:
         effort, criterion, policy = self._effort, self._criterion, proposal.policy
+        # Each class is given one policy whatever it costs, so that a small budget still compares them all.
+        least = effort.replications(0) * criterion.steps * proposal.cost
+        if least > effort.work and any(entry.kind == kind for entry in self._scored):
+            self._trials.append({"class": kind, "policy": proposal.name, "failed": "it needs a larger budget"})
+            return
         if proposal.spaces:
             seed = self._seed_for(f"tuning {kind} {proposal.name}")
             options: dict[str, Any] = {"budget": proposal.budget, "horizon": criterion.steps, "n_jobs": effort.n_jobs}
