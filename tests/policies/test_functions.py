@@ -143,9 +143,10 @@ def test_the_defaults_beat_order_up_to_on_lost_sales():
 
 def test_the_defaults_take_labels_vectors_and_endings():
     problem = MIXED.replace(feasible=None, done=lambda x: x[:, 0] > 6)
-    found = best_proposed(problem, Effort(0, 6, work=400_000))
-    idle, tuned = (op.simulate(problem, policy, 2000, 1).total.mean() for policy in (Affine(problem), found))
-    assert tuned < 0.8 * idle
+    found = best_proposed(problem, Effort(0, 6, work=20_000_000))
+    homing = op.Rule(lambda x: {"push": (-x).clip(-1, 1), "gear": "low"})
+    by_hand, tuned = (op.simulate(problem, policy, 2000, 1).total.mean() for policy in (homing, found))
+    assert tuned < 1.05 * by_hand
 
 
 def test_an_unbounded_decision_has_no_defaults():

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from optant.experiments.candidates import Box
 from optant.experiments.simulation import simulate
 from optant.model.problem import Problem
 from optant.model.spaces import Integer, Real, Space
@@ -23,15 +24,13 @@ Suited = TypeVar("Suited")
 
 _MOST_WEIGHTS, _MOST_CELLS, _MOST_SIGNALS = 200, 40, 2
 _WATCHED_STEPS = 20_000
-# The work of a step of these rules, against that of the plainest one.
-_COST = 1.5
 
 
 def propose(problem: Problem, effort: Effort) -> Iterator[Proposal]:
     def proposal(name: str, policy: Parametric, share: float, spaces: dict[str, Space] | None = None) -> Proposal:
         # Few settings need few replications, however short the episodes are.
         spaces = spaces or policy.spaces()
-        budget = min(effort.replications(share, _COST), max(int(20_000 * _count(spaces) * effort.scale), 20))
+        budget = min(effort.replications(share), max(int(20_000 * _count(spaces) * effort.scale), 20))
         return Proposal(name, policy, spaces, budget)
 
     try:
@@ -99,14 +98,12 @@ def _around(level: Any, space: Space) -> Space:
 
 def _like_the_best(affine: Affine, effort: Effort) -> Affine:
     """Scaled to the states that the best rule visits, and fitted to its decisions there by least squares."""
-    problem = affine.problem
-    if type(effort.best_rule) is Affine:
-        return effort.best_rule
-    if effort.best_rule is None or not len(affine.inputs):
+    problem, best = affine.problem, effort.best_rule or affine
+    if not len(affine.inputs):
         return affine
     count, seed = max(_WATCHED_STEPS // effort.horizon, 8), key_for(effort.seed, "watched") >> 1
     names = [*problem.state, *problem.decision]
-    paths = simulate(problem, effort.best_rule, count, seed, horizon=effort.horizon, record=names, n_jobs=1).paths
+    paths = simulate(problem, best, count, seed, horizon=effort.horizon, record=names, n_jobs=1).paths
     if not (steps := range(paths[names[0]].shape[1])):
         return affine
     running = ~np.ma.getmaskarray(paths[names[0]]).reshape(count, len(steps), -1)[:, :, 0].T.ravel()
@@ -117,6 +114,11 @@ def _like_the_best(affine: Affine, effort: Effort) -> Affine:
     ]
     taken = np.column_stack(parts)[running]
     center, scale = seen.mean(axis=0), np.maximum(2 * seen.std(axis=0), np.asarray(affine.scale) / 4)
+    if type(best) is Affine:
+        slopes = np.asarray(best.weights) / np.asarray(best.scale)
+        intercept = np.asarray(best.intercept) + slopes @ (center - np.asarray(best.center))
+        same = best.replace(center=center, scale=scale, weights=slopes * scale, intercept=intercept)
+        return same if Box(same.spaces()).point_of(same.settings) else best
     weights = np.linalg.lstsq((seen - center) / scale, taken - taken.mean(axis=0), rcond=1e-6)[0].T
     reach = 2 * np.ptp(affine.bounds())
     return affine.replace(
