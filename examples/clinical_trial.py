@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import optant as op
+from optant.policies import RollingHorizon, Rollout, backward_adp
 from optant.problems import ClinicalTrial
 from optant.support.figures import new_figure
 
@@ -32,7 +33,10 @@ def main(patients, replications, out):
         "optimal": best.policy,
         "fixed size": op.tune(trial, trial.fixed_size(0), {"size": op.Integer(0, patients)}, **tuning).policy,
         "stop early": op.tune(trial, trial.stop_early(), {"futility": op.Real(0, 0.5)}, **tuning).policy,
+        "rolling horizon": RollingHorizon(trial),
+        "fitted values": backward_adp(trial),
     }
+    policies["rollout"] = Rollout(trial, policies["stop early"])
     result = op.compare(trial, policies, replications=replications, seed=1)
     print(f"the optimum is {best.initial_value:.1f}")
     print(result.table()[["difference_low", "difference_high", "mean"]].round(1))

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import optant as op
+from optant.policies import RollingHorizon, Rollout
 from optant.problems import Hotel
 from optant.support.figures import COLOURS, line_styles, new_figure
 
@@ -38,7 +39,9 @@ def main(rooms, days, replications, out):
         "optimal": best.policy,
         "fixed price": op.tune(hotel, hotel.fixed_price(100), {"level": op.Real(50, 350)}, **tuning).policy,
         "sell out": op.tune(hotel, hotel.sell_out(), {"markup": op.Real(0.7, 1.5)}, **tuning).policy,
+        "rolling horizon": RollingHorizon(hotel),
     }
+    policies["rollout"] = Rollout(hotel, policies["sell out"])
     result = op.compare(hotel, policies, replications=replications, seed=1)
     print(f"the optimum is {best.initial_value:.0f}")
     print(result.table()[["difference_low", "difference_high", "mean"]].round(1))

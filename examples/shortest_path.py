@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import optant as op
+from optant.policies import RollingHorizon, Rollout, backward_adp
 from optant.problems import ShortestPath
 from optant.support.figures import COLOURS, new_figure
 
@@ -43,7 +44,10 @@ def main(side, replications, out):
         "optimal": best.policy,
         "planned route": trip.planned_route(),
         "rerouting": op.tune(trip, trip.rerouting(), {"weight": op.Real(0.5, 1.5)}, **tuning).policy,
+        "rolling horizon": RollingHorizon(trip),
+        "fitted values": backward_adp(trip),
     }
+    policies["rollout"] = Rollout(trip, policies["planned route"])
     result = op.compare(trip, policies, replications=replications, seed=1, record=["place", "next_place"])
     print(f"the optimum is {best.initial_value:.2f}")
     print(result.table()[["difference_low", "difference_high", "mean"]].round(2))

@@ -87,7 +87,7 @@ def test_each_player_observes_its_own_outcomes():
             return np.full((n, 14), 3.0)
 
         def observe(self, bids, slot, auctions, clicks, spent, revenue, reward):
-            assert (bids == 3).all() and (slot == 1).all() and (clicks <= auctions).all()
+            assert ((bids == 3) & (slot == 1) & (clicks <= auctions)).all()
             np.testing.assert_allclose(spent, 0.5 * clicks)
             np.testing.assert_allclose(reward, (revenue - spent).sum(axis=1))
             seen.append(reward)

@@ -141,10 +141,10 @@ class _BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]
         return np.asarray(sum(chance * (count <= k) for count, chance in _chances(n, a, b)))
 
     def _ppf(self, q: Array, n: Array, a: Array, b: Array) -> Floats:
-        below, quantile = np.zeros(np.broadcast(q, n, a, b).shape), 0
+        below, quantile = np.zeros((2, *np.broadcast(q, n, a, b).shape))
         for _, chance in _chances(n, a, b):
             below += chance
-            quantile = quantile + (below < q)
+            quantile += below < q
         return np.asarray(np.minimum(quantile, n), dtype=float)
 
 

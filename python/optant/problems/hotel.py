@@ -89,7 +89,9 @@ class Hotel(ReadyProblem):
 def _requests(
     price: Array, strong: Array, visitors: float, weak_willingness: float, strong_willingness: float
 ) -> object:
-    return stats.poisson(visitors * np.exp(-price / np.where(strong, strong_willingness, weak_willingness)))
+    # Linear in `strong`, so that a lookahead which puts in its mean gets a market between the two.
+    willingness = weak_willingness + strong * (strong_willingness - weak_willingness)
+    return stats.poisson(visitors * np.exp(-price / willingness))
 
 
 def _posterior(
