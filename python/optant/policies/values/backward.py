@@ -83,7 +83,8 @@ def backward_adp(
             visits = list(walk.visits(champion.learned, _STEPS, 0.4 + 0.6 / (1 + 3 * done)))
             ended |= any(not visit.going.all() for visit in visits)
             learned = _fitted(champion.learned, fitter, _visited(weigher, visits, samples), draws, False)
-            if not champion.accepts(learned) or done < 2:
+            champion.survives(learned)
+            if champion.learned is not learned or done < 2:
                 walk.restart()
         check_some_end(problem, ended)
         return ValuePolicy(problem, champion.learned)

@@ -71,14 +71,14 @@ def forward_adp(
             if not (fitter.tabular or problem.horizon) and (early or not steady):
                 visits = [visit._replace(best=visit.taken) for visit in visits]
             learned = update(learned, visits, fitter, 1 / max((done - half) / 2, 1), trace)
-            if early > 0.5:
+            if early:
                 walk.restart()
-            due = done == half or (done > half and (iterations - done) % _BETWEEN_TRIALS == 0)
-            if due and not champion.accepts(learned):
-                learned, steady = champion.learned, False
+            due = (half - done) % 2 == 0 if early and done < iterations else (iterations - done) % _BETWEEN_TRIALS == 0
+            if due and not champion.survives(learned):
+                learned, steady = champion.learned, steady and early > 0
                 walk.restart()
     check_some_end(problem, ended)
-    return ValuePolicy(problem, learned)
+    return ValuePolicy(problem, champion.learned)
 
 
 def _by_step(learned: Learned, visits: list[Visit], fitter: Fitter, step: float, trace: float) -> Learned:

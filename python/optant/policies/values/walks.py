@@ -9,7 +9,7 @@ from optant.model.problem import Problem
 from optant.model.stepping import Stepper
 from optant.policies.futures import Batch, picked
 from optant.policies.luck import Scenarios
-from optant.policies.values.policy import Learned, Weigher, worth_of
+from optant.policies.values.policy import Learned, Weigher, is_endless, worth_of
 from optant.policies.values.post_decision import Settled, joined
 from optant.support.seeds import key_for
 from optant.support.types import Array, Floats
@@ -90,21 +90,24 @@ class Champion:
         self.learned = learned
         self._best: Floats | None = None
 
-    def accepts(self, learned: Learned) -> bool:
+    def survives(self, learned: Learned) -> bool:
+        """Try some values. They do not survive if they do worse in nearly every episode."""
         gains = _gains(learned)
         lead = gains - (gains if self._best is None else self._best)
         if lead.mean() >= 0:
             self._best = gains
-        elif lead.mean() < -2 * lead.std() / np.sqrt(len(lead)):
-            return False
-        self.learned = learned
-        return True
+        if lead.mean() >= -lead.std() / np.sqrt(len(lead)):
+            self.learned = learned
+        return bool(lead.mean() >= -2 * lead.std())
 
 
 def _gains(learned: Learned, rows: int = 48) -> Floats:
+    problem = learned.weigher.problem
+    # The first steps do not count towards a long-run average.
+    skipped = 20 if is_endless(problem) and problem.discount == 1 else 0
     gains, running = np.zeros(rows), np.arange(rows)
-    for step, visit in enumerate(Walk(learned.weigher, rows, "trial").visits(learned, 60, 0)):
-        gains[running] += learned.weigher.problem.discount**step * visit.taken.gain
+    for step, visit in enumerate(Walk(learned.weigher, rows, "trial").visits(learned, 80, 0)):
+        gains[running] += (step >= skipped) * problem.discount**step * visit.taken.gain
         running = running[visit.going]
     return gains
 
