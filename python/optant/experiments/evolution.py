@@ -30,7 +30,8 @@ def evolved(race: Race, box: Box, start: Point | None, budget: int, generator: n
     if not race.ranked():
         return []
     first, widths = race.ranked()[0], np.maximum(box.upper, 1)
-    strategy, means = Strategy(np.array(first) / widths, size), []
+    strategy = Strategy(np.array(first) / widths, size)
+    means: list[Floats] = []
     while len(means) < generations and race.spent + size * replications <= budget:
         units = strategy.ask(generator)
         # Rounding at random keeps a whole axis moving once the steps are shorter than its own.

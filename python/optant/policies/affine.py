@@ -57,7 +57,7 @@ class Affine(OnInputs):
         low, high = self.bounds()
         spaces: dict[str, Space] = {"intercept": self.decision_space(self.per_output, 2)}
         if len(self.inputs):
-            spaces["weights"] = Real(2 * (low - high), 2 * (high - low), shape=np.shape(self.weights))
+            spaces["weights"] = Real(2 * (low - high), 2 * (high - low), shape=np.asarray(self.weights).shape)
             spaces |= dict.fromkeys(("floor", "cap"), self.decision_space(self.per_output))
         return spaces
 
@@ -105,7 +105,7 @@ class NeuralNetwork(Affine):
     def spaces(self) -> dict[str, Space]:
         low, high = self.bounds()
         hidden = {name: Real(-3, 3, shape=np.shape(getattr(self, name))) for name in ("inner", "bias")}
-        return super().spaces() | hidden | {"outer": Real(low - high, high - low, shape=np.shape(self.outer))}
+        return super().spaces() | hidden | {"outer": Real(low - high, high - low, shape=np.asarray(self.outer).shape)}
 
     def _unclipped(self, stack: Stack, scaled: Floats) -> Floats:
         hidden = np.maximum(stack["inner"] @ scaled + column(stack["bias"]), 0)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from optant.model.spaces import Integer, Real, Space
 from optant.policies.futures import Batch
-from optant.policies.inputs import Source, controlled_states
+from optant.policies.inputs import Source, controlled_states, read_names
 from optant.policies.parametric import OnInputs, Stack, column
 from optant.policies.projection import is_numeric
 from optant.support.types import Floats
@@ -37,11 +37,12 @@ class OrderUpTo(OnInputs):
         if len(problem.decision) > 1 or not all(map(is_numeric, problem.decision.values())):
             raise ValueError("an order-up-to rule needs a single numeric decision, which may be a vector")
         moved = [name for name in controlled_states(problem) if is_numeric(problem.state[name])]
-        self.link("position", moved if self.position is None else self.position)
+        source = moved if self.position is None else self.position
+        self.link("position", source)
         if not len(self.inputs):
             raise ValueError("the decision moves no numeric state, so an order-up-to rule needs a `position`")
-        named = [] if callable(self.position) else moved if self.position is None else self.position
-        sizes = [math.prod(space.shape) for name, space in problem.state.items() if name in np.atleast_1d(named)]  # type: ignore[arg-type]
+        named = [] if callable(source) else read_names(problem, source, "position")
+        sizes = [math.prod(space.shape) for name, space in problem.state.items() if name in named]
         if self.outputs > 1 and (len(self.inputs) % self.outputs or set(sizes) - {self.outputs}):
             raise ValueError(f"`position` needs an entry for each of the decision's {self.outputs} components")
         self.settle("level", self.per_output, sum(self._reach()) / 2)

@@ -83,7 +83,7 @@ class Parametric(Planner):
         """The middle of each component's range or, if that has no end, its value nearest to 0."""
         low, high = self.ends
         bounded = np.isfinite(high - low)
-        return np.clip(np.where(bounded, self.ends, 0).mean(axis=0), low, high).reshape(self.per_output)
+        return np.asarray(np.clip(np.where(bounded, self.ends, 0).mean(axis=0), low, high)).reshape(self.per_output)
 
     def bounds(self) -> tuple[float, float]:
         """The range that holds every component."""

@@ -1,6 +1,5 @@
 """Policy functions for `recommend`, from the problem's spaces alone. Each richer one starts from the best so far."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -93,7 +92,9 @@ def _around(level: Any, space: Space) -> Space:
     """The part of the space up to half as far again from its low end as the level, and a little more."""
     assert isinstance(space, Integer | Real)
     high = space.low + 1.5 * (np.max(level) - space.low) + (space.high - space.low) / 20
-    return dataclasses.replace(space, high=min(math.ceil(high) if isinstance(space, Integer) else high, space.high))
+    if isinstance(space, Integer):
+        return Integer(space.low, min(math.ceil(high), space.high), space.shape)
+    return Real(space.low, min(high, space.high), shape=space.shape)
 
 
 def _like_the_best(affine: Affine, effort: Effort) -> Affine:
@@ -124,7 +125,7 @@ def _like_the_best(affine: Affine, effort: Effort) -> Affine:
     return affine.replace(
         center=center,
         scale=scale,
-        weights=weights.clip(-reach, reach).reshape(np.shape(affine.weights)),
+        weights=weights.clip(-reach, reach).reshape(np.asarray(affine.weights).shape),
         intercept=taken.mean(axis=0).reshape(affine.per_output),
         floor=taken.min(axis=0).reshape(affine.per_output),
         cap=taken.max(axis=0).reshape(affine.per_output),
