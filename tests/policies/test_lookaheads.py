@@ -155,6 +155,11 @@ def test_a_noise_that_indexes_a_table_gets_a_whole_forecast():
     assert policies.RollingHorizon(problem).act(t=0) == 9
 
 
+def test_a_noise_that_counts_another_noises_trials_gets_a_whole_forecast():
+    problem = newsvendor(noise={"visits": stats.poisson(9.8), "demand": lambda visits: stats.binom(visits, 0.5)})
+    assert policies.RollingHorizon(problem).act(t=0) == 5
+
+
 def test_a_real_state_is_interpolated_as_solve_does():
     prices = np.array([3.0, 1, 6, 2, 7, 4])
     problem = op.Problem(

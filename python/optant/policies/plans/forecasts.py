@@ -8,7 +8,7 @@ import numpy as np
 from optant.model.dynamics import following
 from optant.model.functions import NamedFunction, frozen
 from optant.model.problem import Problem
-from optant.model.quantities import MarkovMove
+from optant.model.quantities import Conditional, MarkovMove
 from optant.model.sampling import Distribution, as_series
 from optant.model.spaces import Integer, Real, Space
 from optant.policies.futures import Batch, picked
@@ -63,7 +63,9 @@ class Forecaster:
         named = {name for source in self.told.values() if isinstance(source, NamedFunction) for name in source.names}
         self._depends_on = [name for name in problem.state if name in named or name in self.moves]
         countable = [following(name) for name, space in problem.state.items() if not space.continuous]
-        self.counted = problem.dynamics.behind(countable)
+        # A law's parameter may have to be whole too, as a binomial's count does.
+        laws = [item for item in problem.dynamics.step.values() if isinstance(item, Conditional)]
+        self.counted = problem.dynamics.behind([*countable, *(name for law in laws for name in law.inputs)])
 
     def paths(self, state: Batch, rows: int, t: int) -> tuple["Forecast", Integers]:
         """The forecasts made at step `t`, and the one that each row follows."""
