@@ -1,6 +1,6 @@
-"""Trade a battery on day-ahead prices: fit 2017-18, solve, and replay 2019.
+"""Trade a battery on day-ahead prices: fit 2017-18, and replay 2019 with each class of policy.
 
-    python examples/battery_trading.py day_ahead_prices_2017_2019.csv
+    python examples/battery_trading.py day_ahead_prices_2017_2019.csv --out plots
 
 The file has hourly rows, with the time in its first column and a "DA Price" column in euros per MWh
 (Stratigakos, Camal, Michiorri and Kariniotakis). The battery decides each hour, knowing only the prices so far.
@@ -8,15 +8,19 @@ The file has hourly rows, with the time in its first column and a "DA Price" col
 
 import argparse
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import optant as op
+from optant import policies
 from optant.beliefs import RecursiveLeastSquares
+from optant.support.figures import line_styles, new_figure
 
 CAPACITY = 4  # MWh, moved at up to 1 MW
 EFFICIENCY = 0.95  # each way
+WEEK = 168
 
 
 def cash(price: np.ndarray, charge: np.ndarray) -> np.ndarray:
@@ -56,48 +60,66 @@ class BuyLowSellHigh(op.Policy):
         return 1 * ((price < self.low) & (level < CAPACITY)) - ((price > self.high) & (level > 0))
 
 
-def backtest(battery: op.Problem, policy: op.Policy, prices: pd.Series, replications: int = 1) -> np.ndarray:
-    recorded = {"price": prices, "hour": prices.index.hour}
-    return op.simulate(battery.replace(discount=1), policy, replications, seed=0, replay=recorded).total
+def recorded(prices: pd.Series) -> dict:
+    return {"price": prices, "hour": prices.index.hour}
+
+
+def backtest(battery: op.Problem, policy: op.Policy, prices: pd.Series, replications: int = 1, record=()) -> op.Runs:
+    return op.simulate(battery.replace(discount=1), policy, replications, 0, replay=recorded(prices), record=record)
 
 
 def best_thresholds(battery: op.Problem, history: pd.Series) -> BuyLowSellHigh:
     """Every pair of thresholds is tried on the history at once, as a replication each."""
     levels = history.quantile(np.linspace(0.05, 0.95, 19)).to_numpy()
     low, high = (levels[index] for index in np.triu_indices(len(levels)))
-    best = backtest(battery, BuyLowSellHigh(low, high), history, replications=len(low)).argmax()
+    best = backtest(battery, BuyLowSellHigh(low, high), history, replications=len(low)).total.argmax()
     return BuyLowSellHigh(low[best], high[best])
 
 
-def perfect_foresight(battery: op.Problem, prices: pd.Series) -> float:
-    known = battery.replace(
-        state={"level": battery.state["level"]},
-        noise={},
-        initial={"level": 0},
-        transition={"level": battery.transition["level"]},
-        reward=lambda charge, prices, t: cash(prices[t], charge),
-        parameters={"prices": prices.to_numpy()},
-        horizon=len(prices),
-        discount=1,
-    )
-    return op.solve(known).initial_value
+def fitted_policies(battery: op.Problem, history: pd.Series, budget: int) -> dict[str, op.Policy]:
+    """One policy of each class, and two to compare them with. Tuning runs on the model that was fitted to `history`."""
+    timetable = policies.LookupTable(battery, on="hour")
+    short_plan = policies.RollingHorizon(battery, steps=6)
+    worths = {"terminal.level": op.Choice(history.quantile([0.1, 0.3, 0.5, 0.7, 0.9]).tolist())}
+    return {
+        "buy low, sell high": best_thresholds(battery, history),
+        "function": op.tune(battery, timetable, timetable.spaces(), budget=budget, horizon=WEEK, seed=0).policy,
+        "cost": op.tune(battery, short_plan, worths, budget=max(budget // 100, 50), horizon=WEEK // 2, seed=0).policy,
+        "value": policies.backward_adp(battery),
+        "lookahead": policies.RollingHorizon(battery, steps=24),
+        "solved": op.solve(battery, noise_points={"surprise": 100}).policy,
+    }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("path", help="the CSV file of hourly prices")
-    prices = pd.read_csv(parser.parse_args().path, index_col=0, parse_dates=True)["DA Price"]
+def plot_profits(hourly: pd.DataFrame):
+    figure, (axes,) = new_figure()
+    for name, style in zip(hourly, line_styles(), strict=False):
+        axes.plot(hourly[name].cumsum(), label=name, **style)
+    axes.set(title="A battery on day-ahead prices", ylabel="profit so far, in euros")
+    axes.legend()
+    return figure
+
+
+def main(path: Path, budget: int, out: Path) -> None:
+    prices = pd.read_csv(path, index_col=0, parse_dates=True)["DA Price"]
     history, future = prices[:"2018"], prices["2019":]
 
     battery = fitted_battery(history)
-    profits = {
-        "buy low, sell high": backtest(battery, best_thresholds(battery, history), future)[0],
-        "solved": backtest(battery, op.solve(battery, noise_points={"surprise": 100}).policy, future)[0],
-        "perfect foresight": perfect_foresight(battery, future),
-    }
-    for name, profit in profits.items():
-        print(f"{name:<20}{profit:>9,.0f} euros{profit / profits['perfect foresight']:>7.0%}")
+    fitted = fitted_policies(battery, history, budget)
+    runs = {name: backtest(battery, policy, future, record="reward") for name, policy in fitted.items()}
+    runs["perfect foresight"] = policies.perfect_foresight(
+        battery.replace(discount=1), 1, seed=0, replay=recorded(future), record="reward"
+    )
+    for name, run in runs.items():
+        print(f"{name:<20}{run.mean:>9,.0f} euros{run.mean / runs['perfect foresight'].mean:>8.1%}")
+    out.mkdir(parents=True, exist_ok=True)
+    hourly = pd.DataFrame({name: run.paths["reward"][0] for name, run in runs.items()}, index=future.index)
+    plot_profits(hourly).savefig(out / "battery_profits.png")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("path", type=Path, help="the CSV file of hourly prices")
+    parser.add_argument("--budget", type=int, default=100_000, help="the simulated weeks that tune the timetable")
+    parser.add_argument("--out", type=Path, default=Path("plots"), help="the folder for the plots")
+    main(**vars(parser.parse_args()))
