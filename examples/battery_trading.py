@@ -27,7 +27,7 @@ def cash(price: np.ndarray, charge: np.ndarray) -> np.ndarray:
     return -price * np.where(charge > 0, charge / EFFICIENCY, charge * EFFICIENCY)
 
 
-def fitted_battery(history: pd.Series) -> op.Problem:
+def fitted_battery(history: pd.Series, points: int = 150) -> op.Problem:
     """Next hour's price is linear in this hour's, with a line for each hour of the day."""
     price, hours = history.to_numpy(), np.eye(24)[history.index.hour[:-1]]
     features = np.hstack([hours, hours * price[:-1, None]])
@@ -36,7 +36,7 @@ def fitted_battery(history: pd.Series) -> op.Problem:
     intercept, slope = model.coef.reshape(2, 24)
     low, high = price.min() - 20, price.max() + 20
     return op.Problem(
-        state={"level": op.Integer(0, CAPACITY), "hour": op.Integer(0, 23), "price": op.Real(low, high, points=150)},
+        state={"level": op.Integer(0, CAPACITY), "hour": op.Integer(0, 23), "price": op.Real(low, high, points)},
         decision={"charge": op.Integer(-1, 1)},
         noise={"surprise": price[1:] - model.predict(features)},
         initial={"level": 0, "hour": 0, "price": price[-1]},
@@ -79,14 +79,14 @@ def best_thresholds(battery: op.Problem, history: pd.Series) -> BuyLowSellHigh:
 def fitted_policies(battery: op.Problem, history: pd.Series, budget: int) -> dict[str, op.Policy]:
     """One policy of each class, and two to compare them with. Tuning runs on the model that was fitted to `history`."""
     timetable = policies.LookupTable(battery, on="hour")
-    short_plan = policies.RollingHorizon(battery, steps=6)
+    short_plan = policies.RollingHorizon(battery, steps=6, forecast={"surprise": 0.0})
     worths = {"terminal.level": op.Choice(history.quantile([0.1, 0.3, 0.5, 0.7, 0.9]).tolist())}
     return {
         "buy low, sell high": best_thresholds(battery, history),
         "function": op.tune(battery, timetable, timetable.spaces(), budget=budget, horizon=WEEK, seed=0).policy,
         "cost": op.tune(battery, short_plan, worths, budget=max(budget // 100, 50), horizon=WEEK // 2, seed=0).policy,
         "value": policies.backward_adp(battery),
-        "lookahead": policies.RollingHorizon(battery, steps=24),
+        "lookahead": policies.RollingHorizon(battery, steps=24, forecast={"surprise": 0.0}),
         "solved": op.solve(battery, noise_points={"surprise": 100}).policy,
     }
 
@@ -120,6 +120,6 @@ def main(path: Path, budget: int, out: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("path", type=Path, help="the CSV file of hourly prices")
-    parser.add_argument("--budget", type=int, default=100_000, help="the simulated weeks that tune the timetable")
+    parser.add_argument("--budget", type=int, default=50_000, help="the simulated weeks that tune the timetable")
     parser.add_argument("--out", type=Path, default=Path("plots"), help="the folder for the plots")
     main(**vars(parser.parse_args()))
