@@ -65,6 +65,11 @@ def recorded(prices: pd.Series) -> dict:
 
 
 def backtest(battery: op.Problem, policy: op.Policy, prices: pd.Series, replications: int = 1, record=()) -> op.Runs:
+    if isinstance(policy, policies.Planner):
+        # A planner decides from the state alone, so one batch gives each hour's decision at each level, far sooner.
+        level, step = np.meshgrid(np.arange(CAPACITY + 1), np.arange(len(prices)))
+        table = policy.act(level=level, hour=prices.index.hour.to_numpy()[step], price=prices.to_numpy()[step])
+        policy = op.Rule(lambda level, t: table[t, level])
     return op.simulate(battery.replace(discount=1), policy, replications, 0, replay=recorded(prices), record=record)
 
 
@@ -76,16 +81,30 @@ def best_thresholds(battery: op.Problem, history: pd.Series) -> BuyLowSellHigh:
     return BuyLowSellHigh(low[best], high[best])
 
 
+def stored_worth(charge, hour, price, follow, base, daily):
+    """A stored unit's worth follows the price in part, and has a wave for the day and one for the half day."""
+    angles = np.outer(hour, [np.pi / 12, np.pi / 6])
+    return charge * (base + follow * price + np.hstack([np.sin(angles), np.cos(angles)]) @ daily)
+
+
 def fitted_policies(battery: op.Problem, history: pd.Series, budget: int) -> dict[str, op.Policy]:
     """One policy of each class, and two to compare them with. Tuning runs on the model that was fitted to `history`."""
     timetable = policies.LookupTable(battery, on="hour")
-    short_plan = policies.RollingHorizon(battery, steps=6, forecast={"surprise": 0.0})
-    worths = {"terminal.level": op.Choice(history.quantile([0.1, 0.3, 0.5, 0.7, 0.9]).tolist())}
+    tunables = {"follow": 0.5, "base": history.mean() / 2, "daily": np.zeros(4)}
+    greedy = policies.OneStep(battery, stored_worth, tunables=tunables)
+    worths = {
+        "tunables.follow": op.Real(0, 1),
+        "tunables.base": op.Real(0, history.mean()),
+        "tunables.daily": op.Real(-history.std() / 2, history.std() / 2, shape=(4,)),
+    }
+    surprises = np.quantile(battery.noise["surprise"], (np.arange(9) + 0.5) / 9)
+    prices = op.Real(history.min(), history.max(), points=40)
+    coarse = battery.replace(state={**battery.state, "price": prices}, surprise=surprises)
     return {
         "buy low, sell high": best_thresholds(battery, history),
         "function": op.tune(battery, timetable, timetable.spaces(), budget=budget, horizon=WEEK, seed=0).policy,
-        "cost": op.tune(battery, short_plan, worths, budget=max(budget // 100, 50), horizon=WEEK // 2, seed=0).policy,
-        "value": policies.backward_adp(battery),
+        "cost": op.tune(battery, greedy, worths, budget=budget // 4, horizon=WEEK, seed=0).policy,
+        "value": policies.backward_adp(coarse),
         "lookahead": policies.RollingHorizon(battery, steps=24, forecast={"surprise": 0.0}),
         "solved": op.solve(battery, noise_points={"surprise": 100}).policy,
     }

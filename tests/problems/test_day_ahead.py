@@ -21,7 +21,7 @@ def battery():
 
 @pytest.fixture(scope="module")
 def fitted(battery):
-    return STUDY["fitted_policies"](battery, HISTORY, budget=3000)
+    return STUDY["fitted_policies"](battery, HISTORY, budget=1200)
 
 
 def foresight(battery, prices):

@@ -46,7 +46,13 @@ def test_without_excitation_the_learner_stalls_at_a_wrong_price():
 def test_tuned_excitation_earns_more():
     problem = Pricing()
     learner = problem.certainty_equivalent()
-    tuned = op.tune(problem, Excitation(problem, learner, sd=0.0), {"sd": op.Choice([0.0, 0.25, 0.5, 1.0, 2.0])}, budget=6000, seed=0)
+    tuned = op.tune(
+        problem,
+        Excitation(problem, learner, sd=0.0),
+        {"sd": op.Choice([0.0, 0.25, 0.5, 1.0, 2.0])},
+        budget=6000,
+        seed=0,
+    )
     result = op.compare(problem, {"plain": learner, "excited": tuned.policy}, 2000, seed=1)
     gains = result["excited"].total - result["plain"].total
     assert gains.mean() > 3 * gains.std() / np.sqrt(len(gains))
