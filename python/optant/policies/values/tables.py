@@ -58,7 +58,7 @@ class TableFit:
         corners = _corners(list(knots), [numbers[at] for at in columns], len(weights))
 
         def gathered(amounts: Floats) -> Floats:
-            return sum((np.bincount(cells, share * amounts, size) for cells, share in corners), np.zeros(size))
+            return np.asarray(sum(np.bincount(cells, share * amounts, size) for cells, share in corners), float)
 
         mass = gathered(weights)
         near = (mass > 0).reshape(shape)
