@@ -132,7 +132,8 @@ class _Expectation:
         self.post, self.rows = picked(sample.post, mass > 0), int(np.count_nonzero(mass))
         self._origins = (np.cumsum(mass > 0) - 1)[arrivals.origins]
         self._chances = arrivals.chances / mass[arrivals.origins]
-        chosen, self._places = distinct(arrivals.state, len(self._origins)) if self.rows else (self._origins,) * 2
+        none = np.empty(0, np.int64)
+        chosen, self._places = distinct(arrivals.state, len(self._origins)) if self.rows else (none, none)
         self.reached, self.count = picked(arrivals.state, chosen), len(chosen)
 
     def __call__(self, values: Floats) -> Floats:
