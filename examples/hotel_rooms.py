@@ -54,6 +54,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rooms", type=int, default=30)
     parser.add_argument("--days", type=int, default=20, help="the days on which rooms are sold")
-    parser.add_argument("--replications", type=int, default=1000)
+    parser.add_argument("--replications", type=int, default=500)
     parser.add_argument("--out", type=Path, default=Path("plots"), help="the folder for the plots")
     main(**vars(parser.parse_args()))

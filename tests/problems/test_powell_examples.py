@@ -1,9 +1,4 @@
-import runpy
-from pathlib import Path
-
 import pytest
-
-run_example = runpy.run_path(str(Path(__file__).with_name("test_examples.py")))["run_example"]
 
 
 def test_hotel_rooms(run_example):
