@@ -34,7 +34,7 @@ def main(patients, replications, out):
         "fixed size": op.tune(trial, trial.fixed_size(0), {"size": op.Integer(0, patients)}, **tuning).policy,
         "stop early": op.tune(trial, trial.stop_early(), {"futility": op.Real(0, 0.5)}, **tuning).policy,
         "rolling horizon": RollingHorizon(trial),
-        "fitted values": backward_adp(trial, samples=4 * patients, draws=8, rounds=3),
+        "fitted values": backward_adp(trial),
     }
     policies["rollout"] = Rollout(trial, policies["stop early"])
     result = op.compare(trial, policies, replications=replications, seed=1)

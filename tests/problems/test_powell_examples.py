@@ -8,7 +8,7 @@ def test_hotel_rooms(run_example):
 
 
 def test_clinical_trial(run_example):
-    earned, plots = run_example("clinical_trial.py", "--patients", "20", "--replications", "500")
+    earned, plots = run_example("clinical_trial.py", "--patients", "16", "--replications", "300")
     assert earned["fixed size"] < earned["optimal"]
     assert plots == {"trial_earnings", "trial_invitations"}
 

@@ -66,3 +66,10 @@ def test_a_road_that_a_place_lacks_is_not_feasible():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         ShortestPath(FORK, **{"start": "home", "goal": "work"} | settings)
+
+
+@pytest.mark.parametrize("weight", [0.01, 0.5, 1, 3])
+@pytest.mark.parametrize(("jam_chance", "cost"), [(0, 5.1), (1, 20.4)])
+def test_rerouting_does_not_circle_on_a_short_road(weight, jam_chance, cost):
+    trip = ShortestPath({(0, 1): 0.1, (1, 2): 5}, start=0, goal=2, jam_chance=jam_chance)
+    assert op.simulate(trip, trip.rerouting(weight), replications=2, seed=0).mean == pytest.approx(cost)

@@ -92,12 +92,19 @@ class ShortestPath(ReadyProblem):
         return Rule(lambda place: best[row(place)])
 
     def rerouting(self, weight: float = 1.0) -> Rule:
-        """The rule that minimises a road's cost as seen, plus its setting `weight` times the least mean cost beyond."""
+        """The rule that minimises a road's cost as seen, plus its setting `weight` times the least mean cost beyond.
+
+        It takes a road that leads no nearer the goal only if a weight of 1 would, so it never circles for ever.
+        """
         row, lengths, beyond = self._row, self._lengths, self._beyond
+        nearer = beyond < (self._means + beyond).min(axis=1, keepdims=True)
 
         def best_road(place: Array, jammed: Array, jam_factor: float, weight: float) -> Array:
             here = row(place)
-            return np.asarray((lengths[here] * np.where(jammed, jam_factor, 1) / weight + beyond[here]).argmin(axis=1))
+            costs = lengths[here] * np.where(jammed, jam_factor, 1)
+            totals = costs + beyond[here]
+            allowed = nearer[here] | (totals == totals.min(axis=1, keepdims=True))
+            return np.asarray(np.where(allowed, costs / weight + beyond[here], np.inf).argmin(axis=1))
 
         return Rule(best_road, weight=positive_number("weight", weight))
 
