@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from optant.model.blocks import Settings, Simulable
-from optant.model.episodes import EpisodeRunner, _Episodes
+from optant.model.episodes import EpisodeRunner
 from optant.model.problem import Problem
 from optant.model.quantities import MarkovMove, Values
 from optant.model.sampling import Distribution
@@ -42,17 +42,23 @@ class SideBySide:
         parts = []
         for start in range(0, len(candidates), at_once):
             some = candidates[start : start + at_once]
-            episodes = _Episodes(
-                EpisodeRunner(self._problem, self._policy.stacked(some), settings), 0, len(some) * count
-            )
-            episodes._stepper = _Repeating(self._problem, settings.seed, len(some) * count, count)
+            runner = _RepeatingRunner(self._problem, self._policy.stacked(some), settings, count)
+            report = part_of(progress, start / len(candidates), len(some) / len(candidates))
             try:
-                with np.errstate(all="ignore"):
-                    block = episodes.run(part_of(progress, start / len(candidates), len(some) / len(candidates)))
+                block = runner.run(0, len(some) * count, 1, report)
             except DecisionError:
                 return None
             parts.append(block.measures[self._measure].reshape(len(some), count))
         return np.concatenate(parts)
+
+
+class _RepeatingRunner(EpisodeRunner):
+    def __init__(self, problem: Problem, policy: Any, settings: Settings, period: int) -> None:
+        super().__init__(problem, policy, settings)
+        self._period = period
+
+    def new_stepper(self, first: int, rows: int) -> Stepper:
+        return _Repeating(self.problem, self.settings.seed, rows, self._period)
 
 
 class _Repeating(Stepper):

@@ -78,6 +78,9 @@ class EpisodeRunner:
         observable = [*problem.decision, *self.signs, *map(following, problem.state), *problem.dynamics.observed]
         return self.policy.actor([*problem.state, *constants], constants, observable)
 
+    def new_stepper(self, first: int, rows: int) -> Stepper:
+        return Stepper(self.problem, self.settings.seed, first, rows)
+
     def with_generator(
         self, actor: Actor, values: dict[str, Any], method: str, first: int, rows: int
     ) -> dict[str, Any]:
@@ -101,7 +104,7 @@ class _Episodes:
         self._problem = runner.problem
         self._first = first
         self._rows = rows
-        self._stepper = Stepper(runner.problem, runner.settings.seed, first, rows)
+        self._stepper = runner.new_stepper(first, rows)
         self._actor = runner.new_actor()
         self._successors = {name: following(name) for name in runner.problem.state}
         self._total = np.zeros(rows)
