@@ -153,3 +153,12 @@ def test_an_unbounded_decision_has_no_defaults():
     problem = op.Problem(decision={"x": op.Real(0, np.inf)}, cost=lambda x: x, horizon=1)
     with pytest.raises(Inapplicable, match="unbounded"):
         next(propose(problem, Effort(0, 1)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tuning_from_cold_leaves_the_plateau_of_constant_orders(seed):
+    shop = problems.Inventory(lead_time=6, horizon=200)
+    rule = OrderUpTo(shop)
+    tuned = op.tune(shop, rule, rule.spaces(), seed=seed, budget=10_000).policy
+    found, *constant = (op.simulate(shop, p, 200, seed=9).mean for p in (tuned, lambda: 4, lambda: 5))
+    assert found < 0.97 * min(constant)

@@ -14,6 +14,7 @@ _FIRST_STEP, _LONGEST_STEP = 0.1, 0.5
 _GENERATIONS_PER_AXIS, _LEAST_GENERATIONS = 10, 40
 # Beyond this many axes, correlations take too long to learn and to hold.
 _MOST_CORRELATED = 200
+_MOST_SWEPT, _SWEEP_POINTS = 4, 16
 
 
 def evolved(race: Race, box: Box, start: Point | None, budget: int, generator: np.random.Generator) -> list[Point]:
@@ -29,22 +30,58 @@ def evolved(race: Race, box: Box, start: Point | None, budget: int, generator: n
     race.extend([*([start] if start else []), *map(box.from_unit, spread)], replications)
     if not race.ranked():
         return []
-    first, widths = race.ranked()[0], np.maximum(box.upper, 1)
-    strategy = Strategy(np.array(first) / widths, size)
-    means: list[Floats] = []
-    while len(means) < generations and race.spent + size * replications <= budget:
-        units = strategy.ask(generator)
-        # Rounding at random keeps a whole axis moving once the steps are shorter than its own.
-        dither = box.whole * generator.uniform(-0.5, 0.5, units.shape)
-        points = [box.snapped(point) for point in units * widths + dither]
-        strategy.tell(units, race.merits_on(points, replications, int(generator.integers(2**62))))
-        means.append(strategy.mean)
+    first = race.ranked()[0]
+    searches = [(first, np.zeros(len(first)), box.upper)]
+    low, high = _off_plateaus(race, box, replications, (budget - race.spent) // 4)
+    if (high - low < box.upper).any():
+        count = min((budget - race.spent) // (4 * replications), 8 * size)
+        spread = qmc.LatinHypercube(len(box.upper), rng=generator).random(count)
+        points = [box.snapped(point) for point in low + spread * (high - low)]
+        race.extend(points, replications)
+        # The plateau may be the best place, so the search from it keeps half of the budget.
+        if others := [point for point in points if -math.inf < race.merit(point) != race.merit(first)]:
+            searches.append((max(others, key=race.merit), low, high))
 
-    # Noise keeps the mean wandering around the best point, and an average of the last ones lies closer.
-    averages = [np.mean(means[-math.ceil(share * len(means)) :], axis=0) for share in (1e-9, 0.1, 0.3) if means]
-    finalists = list(dict.fromkeys([*(box.snapped(mean * widths) for mean in averages), first]))
+    each = min(generations, (budget - race.spent) // (size * replications * len(searches)))
+    finalists: list[Point] = []
+    for origin, low, high in searches:
+        widths = np.where(high > low, high - low, 1)
+        strategy = Strategy(((np.array(origin) - low) / widths).clip(0, 1), size)
+        means: list[Floats] = []
+        for _ in range(each):
+            units = strategy.ask(generator)
+            # Rounding at random keeps a whole axis moving once the steps are shorter than its own.
+            dither = box.whole * generator.uniform(-0.5, 0.5, units.shape)
+            points = [box.snapped(point) for point in low + units * widths + dither]
+            strategy.tell(units, race.merits_on(points, replications, int(generator.integers(2**62))))
+            means.append(strategy.mean)
+        # Noise keeps the mean wandering around the best point, and an average of the last ones lies closer.
+        averages = [np.mean(means[-math.ceil(share * each) :], axis=0) for share in (1e-9, 0.1, 0.3) if means]
+        finalists += [*(box.snapped(low + mean * widths) for mean in averages), origin]
+
+    finalists = list(dict.fromkeys(finalists))
     race.extend(finalists, replications)
     return [point for point in finalists if not race.entries[point].rejected] or [first]
+
+
+def _off_plateaus(race: Race, box: Box, replications: int, budget: int) -> tuple[Floats, Floats]:
+    """The box's corners, less the flat ends of any axis that is mostly flat on a line through the best point.
+
+    Where a setting has no effect, as a level has none far above a cap, no local search can tell which way to go.
+    """
+    axes, best = len(box.upper), race.ranked()[0]
+    low, high = np.zeros(axes), box.upper.astype(float)
+    count = min(budget // (replications * axes), _SWEEP_POINTS)
+    for axis in range(axes if axes <= _MOST_SWEPT and count > 4 else 0):
+        line = np.tile(np.array(best, float), (count, 1))
+        line[:, axis] = np.linspace(0, high[axis], count)
+        points = [box.snapped(point) for point in line]
+        race.extend(points, replications)
+        merits = np.array([race.merit(point) for point in points])
+        (steps,) = np.nonzero(merits[1:] != merits[:-1])
+        if len(set(points)) > 4 and len(steps) and steps[-1] - steps[0] < count // 2:
+            low[axis], high[axis] = line[[steps[0], steps[-1] + 1], axis]
+    return low, high
 
 
 class Strategy:
