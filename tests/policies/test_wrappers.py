@@ -82,3 +82,17 @@ def test_a_controller_repeats_the_simulation():
 def test_bad_settings_name_their_cause(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize(("objective", "order"), [("cost", [1, 2, 3]), ("reward", [3, 2, 1])])
+def test_standings_rank_the_settings_by_what_they_were_paid(objective, order):
+    problem = op.Problem(decision={"x": op.Real(0, 5)}, **{objective: lambda x: x**2})
+    online = OnlineTuning(problem, CONSTANT, {"level": [2, 1, 3]}, period=5)
+    live = op.Controller(problem, online, seed=0)
+    assert online.standings(live) == []
+    for _ in range(52):
+        live.decide()
+        live.observe()
+    assert online.standings(live) == [({"level": x}, n, x**2) for x, n in zip(order, [6, 2, 2], strict=True)]
+    with pytest.raises(TypeError, match="runs an OnlineTuning"):
+        online.standings(op.Controller(problem, CONSTANT))

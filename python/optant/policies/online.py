@@ -4,12 +4,13 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from optant.beliefs.conjugate import LARGEST, SMALLEST, Normal
 from optant.experiments.settings import settings_of, with_settings
+from optant.model.controller import Controller
 from optant.model.policies import Actor, Policy
 from optant.model.quantities import Values
 from optant.model.spaces import Real, Space
@@ -18,6 +19,14 @@ from optant.policies.wrapping import Wrapper
 from optant.support.checks import on_offer, real_number, whole_number
 
 _MOST_ARMS, _LONGEST_USUAL_PERIOD, _FIRST_ROUNDS = 256, 50, 2
+
+
+class Standing(NamedTuple):
+    """One combination of settings, the periods that it has run, and its mean reward or cost per scored step."""
+
+    settings: dict[str, Any]
+    periods: int
+    mean: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +68,17 @@ class OnlineTuning(Wrapper):
 
     def arms(self) -> list[Policy]:
         """The policy under each combination of settings."""
-        combinations = itertools.product(*self._lists())
-        return [with_settings(self.inner, dict(zip(self.over, values, strict=True))) for values in combinations]
+        return [with_settings(self.inner, settings) for settings in self.combinations()]
+
+    def combinations(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.over, values, strict=True)) for values in itertools.product(*self._lists())]
+
+    @staticmethod
+    def standings(controller: Controller) -> list[Standing]:
+        """What a live run has learned: each combination that has finished a period, the best mean first."""
+        if not isinstance(controller, Controller) or not isinstance(bandit := controller._actor, _Bandit):
+            raise TypeError(f"standings needs a Controller that runs an OnlineTuning, not {controller!r}")
+        return bandit.standings()
 
     def schedule(self) -> tuple[int, int]:
         """`period` and `settling`, with their defaults filled in."""
@@ -81,6 +99,7 @@ class _Bandit(Actor):
     def __init__(self, policy: OnlineTuning, arms: list[Actor]) -> None:
         self._problem, self._exploration, self._arms = policy.problem, policy.exploration, arms
         self._period, self._settling = policy.schedule()
+        self._combinations, self._steps = policy.combinations(), 0
         problem = policy.problem
         own = {*problem.state, *problem.decision, *problem.hidden, *problem.dynamics.step, *problem.parameters}
         free = [name for name in (["reward"] if problem.maximize else ["reward", "cost"]) if name not in own]
@@ -119,6 +138,13 @@ class _Bandit(Actor):
         if self._steps % self._period == 0:
             self._score()
             self._choose(values["rng"])
+
+    def standings(self) -> list[Standing]:
+        if not self._steps:
+            return []
+        counts, means, sign = self._counts[0], self._means[0], 1 if self._problem.maximize else -1
+        tried = [arm for arm in np.argsort(-means, kind="stable") if counts[arm]]
+        return [Standing(dict(self._combinations[arm]), int(counts[arm]), sign * float(means[arm])) for arm in tried]
 
     def _score(self) -> None:
         played = (np.arange(len(self._chosen)), self._chosen)
