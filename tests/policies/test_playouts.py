@@ -186,3 +186,24 @@ def test_an_unbounded_decision_leaves_the_class_out():
     problem = op.Problem(decision={"x": op.Real(0, np.inf)}, reward=lambda x: -x, horizon=2)
     with pytest.raises(Inapplicable, match="unbounded"):
         next(propose(problem, Effort(seed=0, horizon=2)))
+
+
+@pytest.mark.parametrize("kind", [Rollout, TreeSearch])
+@pytest.mark.parametrize("sign", ["reward", "cost"])
+def test_learned_values_end_a_lookahead(kind, sign):
+    # Only the last step pays, so one step ahead sees nothing but the price of climbing.
+    unit = 1 if sign == "reward" else -1
+    hill = op.Problem(
+        state={"height": op.Integer(0, 3)},
+        decision={"up": op.Integer(0, 1)},
+        initial={"height": 0},
+        transition={"height": lambda height, up: np.minimum(height + up, 3)},
+        final=lambda height: unit * 10 * (height == 3),
+        horizon=3,
+        **{sign: lambda up: -unit * up},
+    )
+    values = op.policies.backward_adp(hill)
+    policy = pickle.loads(cloudpickle.dumps(kind(hill, lambda: 0, depth=1, terminal=values)))
+    assert policy.act(height=[0, 1, 3], t=1).tolist() == [0, 1, 0]
+    with pytest.raises(ValueError, match="another state, horizon"):
+        kind(hill.replace(horizon=4), lambda: 0, terminal=values)

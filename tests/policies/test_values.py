@@ -7,9 +7,11 @@ from scipy import stats
 
 import optant as op
 from optant import policies, problems, rl
+from optant.model.sampling import as_family
+from optant.policies.distinct import distinct
 from optant.policies.proposals.proposal import Effort, Inapplicable
 from optant.policies.proposals.values import propose
-from optant.policies.values.distinct import distinct
+from optant.policies.values.spread import Spread
 
 BOTH = pytest.mark.parametrize("learn", [policies.backward_adp, policies.forward_adp])
 STOCKS = np.arange(13)
@@ -255,3 +257,31 @@ def test_distinct_agrees_with_a_set():
     rows = np.column_stack(list(batch.values()))
     assert len(chosen) == len(set(map(tuple, rows)))
     assert (rows[chosen][places] == rows).all()
+
+
+@pytest.mark.parametrize("wear", [0, stats.norm(0, 1)])
+def test_a_rare_breakdown_is_not_missed(wear):
+    machine = op.Problem(
+        state={"age": op.Integer(0, 15)},
+        decision={"swap": op.Integer(0, 1)},
+        noise={"fail": lambda age, swap: stats.bernoulli(0.002 * age * (1 - swap)), "wear": wear},
+        initial={"age": 0},
+        transition={"age": lambda age, swap, fail: np.where(swap + fail == 1, 0, np.minimum(age + 1, 15) + 99 * swap)},
+        cost=lambda swap, fail, wear: 30 * swap + 1000 * fail + wear,
+        horizon=10,
+    )
+    ages, exact = np.arange(16), np.zeros(16)
+    for _ in range(10):
+        kept = 0.002 * ages * (1000 + exact[0]) + (1 - 0.002 * ages) * exact[np.minimum(ages + 1, 15)]
+        exact = np.minimum(30 + exact[0], kept)
+    assert policies.backward_adp(machine).value({"age": ages}) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("family", [stats.poisson, lambda mean: stats.binom(900, mean / 900)])
+@pytest.mark.parametrize("top", [20.0, 800.0])
+def test_spread_counts_are_the_quantiles(family, top):
+    means = np.array([0.01, 3, top]).repeat(64)
+    spread = Spread({"count": None}, (), 1, 64, 0, "", 3)
+    levels = spread.drawn("count", as_family(stats.uniform(), ""), 192, 0, ())
+    counts = spread.drawn("count", as_family(family(means), "", per_row=True), 192, 0, ())
+    assert counts.tolist() == family(means).ppf(levels).tolist()

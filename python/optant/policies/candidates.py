@@ -10,6 +10,7 @@ from optant.model.feasibility import Feasibility
 from optant.model.problem import Problem
 from optant.model.quantities import describe_row
 from optant.model.spaces import Space
+from optant.policies.distinct import distinct
 from optant.policies.futures import Batch, picked, repeated
 from optant.support.types import Array, Floats, Integers
 
@@ -82,12 +83,7 @@ class Candidates:
 
 def for_each_distinct(state: Batch, rows: int, at_once: int, choose: Callable[[Batch, int], Batch]) -> Batch:
     """Calls `choose(states, count)` on each distinct state once, `at_once` of them at a time to bound the memory."""
-    columns = [part.reshape(rows, -1) for part in state.values()]
-    codes = np.zeros(rows, np.int64)
-    for column in (column for part in columns for column in part.T):
-        ranks = np.unique(column, return_inverse=True)[1] if column.dtype != object else _ranks_of_labels(column)
-        codes = np.unique(codes * rows + ranks, return_inverse=True)[1]
-    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    firsts, places = distinct(state, rows)
     pieces = [firsts[start : start + at_once] for start in range(0, len(firsts), at_once)]
     answers = [choose(picked(state, piece), len(piece)) for piece in pieces]
     return {name: np.concatenate([answer[name] for answer in answers])[places] for name in answers[0]}
@@ -95,11 +91,6 @@ def for_each_distinct(state: Batch, rows: int, at_once: int, choose: Callable[[B
 
 def _differ(first: Array, second: Array) -> Array:
     return np.asarray((first != second).any(axis=tuple(range(1, first.ndim))))
-
-
-def _ranks_of_labels(column: Array) -> Integers:
-    seen: dict[object, int] = {}
-    return np.array([seen.setdefault(label, len(seen)) for label in column], np.int64)
 
 
 def _axis(name: str, space: Space) -> Array:

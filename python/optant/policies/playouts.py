@@ -9,13 +9,16 @@ import numpy as np
 
 from optant.model.functions import NamedFunction, frozen
 from optant.model.policies import Policy, Rule
+from optant.model.problem import Problem
 from optant.model.quantities import Formula
 from optant.model.stepping import DecisionError, Stepper
 from optant.policies.base import Planner
 from optant.policies.candidates import Candidates, Pairs
 from optant.policies.futures import Batch, Futures, picked, repeated
 from optant.policies.luck import Scenarios
+from optant.policies.plans.handover import naming
 from optant.policies.steady import best_steady
+from optant.policies.values.policy import ValuePolicy
 from optant.support.checks import whole_number
 from optant.support.types import Floats
 
@@ -32,7 +35,7 @@ class PlayoutPlanner(Planner):
     _: KW_ONLY
     depth: int = 20
     scenarios: int = 32
-    terminal: Callable[..., Any] | None = None
+    terminal: ValuePolicy | Callable[..., Any] | None = None
     candidates: int = 64
     seed: int = 0
 
@@ -73,10 +76,12 @@ class Playouts:
         if "rng" in self._actor.names or hasattr(base, "observe") or hasattr(base, "start"):
             raise ValueError(f"base must decide from the state and the step alone, but {base!r} draws or remembers")
 
-        self._terminal = None
-        if planner.terminal is not None:
+        self._terminal, terminal = None, planner.terminal
+        if isinstance(terminal, ValuePolicy):
+            terminal = _value_of(terminal, problem)
+        if terminal is not None:
             fixed = [*problem.dynamics.constants, "t"]
-            self._terminal = Formula(NamedFunction(planner.terminal, "terminal", [*problem.state, *fixed]), fixed)
+            self._terminal = Formula(NamedFunction(terminal, "terminal", [*problem.state, *fixed]), fixed)
 
     def options(self, state: Batch, rows: int, t: int) -> Pairs:
         """For each state, the base's decision and then the other candidates."""
@@ -118,3 +123,13 @@ class Playouts:
         except DecisionError as error:
             error.add_note("That was the base policy, which must be feasible wherever any decision can lead.")
             raise
+
+
+def _value_of(policy: ValuePolicy, problem: Problem) -> Callable[..., Any]:
+    """The learned value, as a function that names the state and `t`."""
+    own = policy.problem
+    if set(own.state) != set(problem.state) or (own.maximize, own.horizon) != (problem.maximize, problem.horizon):
+        raise ValueError("terminal was learned on a problem with another state, horizon or objective")
+    return naming(
+        [*problem.state, "t"], lambda given: policy.value({name: given[name] for name in own.state}, given["t"])
+    )

@@ -30,7 +30,7 @@ class Rollout(PlayoutPlanner):
         depth: The steps looked ahead, the first included.
         scenarios: The imagined futures that each decision meets.
         terminal: The reward or cost still to come where the lookahead stops short of the end: a function that may
-            name the state, the parameters and `t`. By default, 0.
+            name the state, the parameters and `t`, or a policy from `backward_adp` or `forward_adp`. By default, 0.
         candidates: The most decisions to try. A larger grid is thinned.
         caution: By how many standard errors a decision must beat the base's.
         seed: Fixes the imagined futures, which have nothing in common with a simulation's.

@@ -9,8 +9,8 @@ import numpy as np
 from optant.dp.states import ended_at
 from optant.model.functions import frozen
 from optant.model.problem import Problem
+from optant.policies.distinct import distinct
 from optant.policies.futures import Batch, picked
-from optant.policies.values.distinct import distinct
 from optant.policies.values.fits import Constant, Fit, Fitter
 from optant.policies.values.lattice import lattice, lattice_size
 from optant.policies.values.policy import Learned, ValuePolicy, Weigher, is_endless, worth_of

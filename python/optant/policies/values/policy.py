@@ -17,8 +17,8 @@ from optant.model.spaces import Real, Space
 from optant.model.stepping import Stepper
 from optant.policies.base import Planner
 from optant.policies.candidates import Candidates, Pairs
+from optant.policies.distinct import distinct
 from optant.policies.futures import Batch, picked
-from optant.policies.values.distinct import distinct
 from optant.policies.values.fits import Fit, LinearFit, OnColumns
 from optant.policies.values.post_decision import ROWS_AT_ONCE, Post, PostDecision, Settled, joined
 from optant.support.checks import real_number, whole_number

@@ -10,10 +10,10 @@ from optant.model.functions import NamedFunction, frozen
 from optant.model.problem import Problem
 from optant.model.quantities import Formula, describe_row
 from optant.model.spaces import Choice
+from optant.policies.distinct import distinct
 from optant.policies.futures import Batch, Futures, picked, repeated
 from optant.policies.luck import Luck, Scenarios
-from optant.policies.values.distinct import distinct
-from optant.policies.values.spread import Spread
+from optant.policies.values.spread import CoinFinder, Spread
 from optant.support.checks import on_offer
 from optant.support.types import Array, Floats
 
@@ -136,10 +136,12 @@ class PostDecision:
     ) -> Iterator[tuple[Spread, _Part, int]]:
         needed = self.problem.dynamics.behind(wanted, known)
         random = {name: item for name, item in self._random.items() if name in needed}
-        stride = max(ROWS_AT_ONCE // Spread.size(random, most, draws), 1)
+        finder = CoinFinder()
+        _Part(self.problem, picked(known, slice(1)), 1, t, finder).work_out(self.problem.dynamics.behind(random, known))
+        stride = max(ROWS_AT_ONCE // Spread.size(random, finder.coins, most, draws), 1)
         for first in range(0, rows, stride):
             groups = min(stride, rows - first)
-            spread = Spread(random, most, draws, self._seed, (label, t), groups)
+            spread = Spread(random, finder.coins, most, draws, self._seed, (label, t), groups)
             copies = repeated(picked(known, slice(first, first + stride)), spread.count)
             part = _Part(self.problem, copies, groups * spread.count, t, spread)
             part.work_out(needed)

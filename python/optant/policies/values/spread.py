@@ -1,20 +1,26 @@
 """Luck that covers a step's outcomes evenly, for taking an expectation."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from optant.model.quantities import Fixed, MarkovMove, Quantity
 from optant.model.sampling import Distribution, Family, Outcomes
+from optant.policies.distinct import distinct
 from optant.policies.luck import Scenarios
-from optant.policies.values.distinct import distinct
 from optant.support.seeds import key_for
 from optant.support.types import Array, Floats, Integers
+
+_MOST_COINS = 3
+_CELLS_AT_ONCE = 2**24
 
 
 class Spread:
     """Every joint outcome of the `random` quantities, if there are at most `most`. Otherwise a Latin hypercube.
+
+    The hypercube is repeated for each outcome of the first few `coins`, the noises with two outcomes: it would miss
+    a rare one, such as a breakdown.
 
     Row i meets outcome i % count. Each `label` under a seed has a hypercube of its own.
 
@@ -23,52 +29,104 @@ class Spread:
     """
 
     def __init__(
-        self, random: Mapping[str, Quantity], most: int, draws: int, seed: int, label: object, groups: int
+        self,
+        random: Mapping[str, Quantity],
+        coins: Collection[str],
+        most: int,
+        draws: int,
+        seed: int,
+        label: object,
+        groups: int,
     ) -> None:
-        widths = [_width(quantity) for quantity in random.values()]
-        self._listed = 0 < math.prod(widths) <= most
-        self.count = self.size(random, most, draws)
-        self._places = (
-            dict(zip(random, np.indices(widths).reshape(-1, self.count), strict=True)) if self._listed else {}
-        )
+        widths, self._draws = _layout(random, coins, most, draws)
+        self.count = self.size(random, coins, most, draws)
+        *places, self._strata = np.indices([*widths.values(), self._draws]).reshape(-1, self.count)
+        self._places = dict(zip(widths, places, strict=True))
         self._groups, self._seed = groups, key_for(seed, f"spread {label}")
-        self.chances = np.full((groups, self.count), 1.0 if self._listed else 1 / self.count)
+        self.chances = np.full((groups, self.count), 1 / self._draws)
 
     @staticmethod
-    def size(random: Mapping[str, Quantity], most: int, draws: int) -> int:
-        joint = math.prod(map(_width, random.values()))
-        return joint if 0 < joint <= most else draws
+    def size(random: Mapping[str, Quantity], coins: Collection[str], most: int, draws: int) -> int:
+        widths, draws = _layout(random, coins, most, draws)
+        return math.prod(widths.values()) * draws
 
     def drawn(self, name: str, law: Distribution, rows: int, t: int, shape: tuple[int, ...] | None) -> Array:
+        places = self._places.get(name)
         if isinstance(law, Outcomes):
-            if self._listed:
-                self.chances *= law.chances[self._places[name]]
-            places = self._places[name] if self._listed else _quantiles(law.chances, self._uniform(name))
+            if places is None:
+                places = _quantiles(law.chances, self._uniform(name))[self._strata]
+            else:
+                self.chances *= law.chances[places]
             return law.values[np.tile(places, self._groups)]
         if not isinstance(law, Family) or law.shape:
-            return Scenarios(self._seed, self.count).drawn(name, law, rows, t, shape)
-        # A quantile is costly, so each is worked out once.
-        strata, shapes = np.tile(np.arange(self.count), self._groups), [np.broadcast_to(v, rows) for v in law.shapes]
-        varying = {str(at): value for at, value in enumerate(shapes) if law.shapes[at].ndim}
-        chosen, places = distinct({"strata": strata, **varying}, rows)
-        standard = law.standard.ppf(self._uniform(name)[strata[chosen]], *(value[chosen] for value in shapes))[places]
+            return Scenarios(self._seed, self._draws).drawn(name, law, rows, t, shape)
+        if places is not None:
+            heads, chance = np.tile(places, self._groups), law.shapes[0]
+            chances = np.where(heads, chance, 1 - chance)
+            self.chances *= chances.reshape(self.chances.shape)
+            # The user's functions must not see an outcome that cannot happen.
+            return np.asarray(law.loc + np.where(chances > 0, heads, 1 - heads))
+        standard = _standard_quantiles(law, self._uniform(name), np.tile(self._strata, self._groups))
         return np.asarray(law.loc + (standard.astype(np.int64) if law.discrete else law.scale * standard))
 
     def moved(self, name: str, move: MarkovMove, positions: Floats, t: int) -> Array:
         starts, which = np.unique(positions[:: self.count], return_inverse=True)
         points, chances = move.markov.successors(starts)
-        if self._listed:
+        if name in self._places:
             self.chances *= chances[:, self._places[name]][which]
             reached = points[:, self._places[name]]
         else:
-            reached = np.take_along_axis(points, _quantiles(chances, self._uniform(name)), axis=1)
+            reached = np.take_along_axis(points, _quantiles(chances, self._uniform(name)[self._strata]), axis=1)
         return np.asarray(move.space.grid[reached][which].ravel())
 
     def _uniform(self, name: str) -> Floats:
         generator = np.random.default_rng(key_for(self._seed, name))
         # Mirrored strata leave no error in the mean of a symmetric noise.
-        lower = (np.arange(self.count // 2) + generator.uniform(1e-9, 1, self.count // 2)) / self.count
-        return generator.permutation(np.concatenate([lower, 1 - lower, [0.5] * (self.count % 2)]))
+        half = self._draws // 2
+        lower = (np.arange(half) + generator.uniform(1e-9, 1, half)) / self._draws
+        return generator.permutation(np.concatenate([lower, 1 - lower, [0.5] * (self._draws % 2)]))
+
+
+class CoinFinder(Scenarios):
+    """Notes the noises with two outcomes as it draws: a function's distribution is known only once it is called."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 1)
+        self.coins: set[str] = set()
+
+    def drawn(self, name: str, law: Distribution, rows: int, t: int, shape: tuple[int, ...] | None) -> Array:
+        if isinstance(law, Outcomes) and len(law.chances) == 2:
+            self.coins.add(name)
+        if isinstance(law, Family) and not law.shape and type(law.standard).__name__ == "bernoulli_gen":
+            self.coins.add(name)
+        return super().drawn(name, law, rows, t, shape)
+
+
+def _layout(
+    random: Mapping[str, Quantity], coins: Collection[str], most: int, draws: int
+) -> tuple[dict[str, int], int]:
+    """The number of outcomes of each quantity that is listed, and the draws of the others."""
+    widths = {name: 2 if name in coins else _width(quantity) for name, quantity in random.items()}
+    if 0 < math.prod(widths.values()) <= most:
+        return widths, 1
+    return dict.fromkeys([name for name in random if name in coins][:_MOST_COINS], 2), draws
+
+
+def _standard_quantiles(law: Family, levels: Floats, strata: Integers) -> Array:
+    """Each row's quantile at `levels[strata]`. They are costly, so each is worked out once."""
+    rows = len(strata)
+    shapes = [np.broadcast_to(value, rows) for value in law.shapes]
+    firsts, kinds = distinct({str(at): value for at, value in enumerate(shapes) if law.shapes[at].ndim}, rows)
+    if law.discrete and 4 * len(firsts) <= rows:
+        # SciPy searches for each discrete quantile, which is far slower than adding up the chances.
+        some = [value[firsts, None] for value in shapes]
+        low, high = law.standard.ppf([levels.min(), levels.max()], *some).reshape(-1, 2).T[:, :, None]
+        if (width := (high - low).max() + 1) <= min(len(levels), _CELLS_AT_ONCE / len(firsts) / len(levels)):
+            chances = law.standard.pmf(low + np.arange(width), *some)
+            chances[:, :1] = law.standard.cdf(low, *some)
+            return np.asarray(np.minimum(low + _quantiles(chances, levels), high)[kinds, strata])
+    chosen, places = distinct({"strata": strata, "kinds": kinds}, rows)
+    return np.asarray(law.standard.ppf(levels[strata[chosen]], *(value[chosen] for value in shapes))[places])
 
 
 def _quantiles(chances: Floats, levels: Floats) -> Integers:
