@@ -44,7 +44,7 @@ class Controller:
     def restart(self) -> None:
         """Begin a new episode with a fresh copy of the policy, as each replication of a simulation does."""
         self.t = 0
-        self._actor = self._runner.new_actor()
+        self.actor = self._runner.new_actor()
         self._started = False
         self._pending: dict[str, Any] | None = None
 
@@ -62,9 +62,9 @@ class Controller:
         values = problem.dynamics.constants_at(step) | {name: self._row(name, given) for name, given in state.items()}
 
         if not self._started:
-            self._actor.start(self._runner.with_generator(self._actor, values, "start", 0, 1), 1)
+            self.actor.start(self._runner.with_generator(self.actor, values, "start", 0, 1), 1)
             self._started = True
-        decided = self._actor.decide(self._runner.with_generator(self._actor, values, "decide", 0, 1), 1)
+        decided = self.actor.decide(self._runner.with_generator(self.actor, values, "decide", 0, 1), 1)
         self._stepper.take(values, self._stepper.decisions(decided))
         self._pending, self.t = values, step + 1
         decisions = {name: single(values[name].copy()) for name in problem.decision}
@@ -85,11 +85,11 @@ class Controller:
             if not outcome.keys().isdisjoint(problem.decision):
                 self._stepper.take(dict(values), {name: values[name] for name in problem.decision})
             self._fill_in(values)
-        for name in self._actor.observes:
+        for name in self.actor.observes:
             if name not in values and name != "rng":
                 raise ValueError(f"the policy's observe needs {name!r}: give it, or the noise that it follows from")
-        if self._actor.learns:
-            self._actor.observe(self._runner.with_generator(self._actor, values, "observe", 0, 1))
+        if self.actor.learns:
+            self.actor.observe(self._runner.with_generator(self.actor, values, "observe", 0, 1))
         self._pending = None
 
     def _fill_in(self, values: dict[str, Any]) -> None:

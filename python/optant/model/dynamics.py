@@ -42,7 +42,7 @@ class Dynamics:
         self.step: dict[str, Quantity] = {}
 
         known = [*problem.state, *problem.decision, *problem.noise, *problem.hidden, *problem.derived]
-        self._offered = [*known, *problem.parameters, "t"]
+        self.offered = [*known, *problem.parameters, "t"]
         self._add_noise_and_derived()
         for name, space in problem.state.items():
             self.step[following(name)] = self._transition(name, space)
@@ -52,8 +52,8 @@ class Dynamics:
         self.objective = "reward" if problem.maximize else "cost"
         self.terms = self._terms(problem.reward if problem.maximize else problem.cost)
         self.feasible = None if problem.feasible is None else self._feasible(problem.feasible)
-        self.done = None if problem.done is None else self._on_next_state(problem.done, "done")
-        self.final = None if problem.final is None else self._on_next_state(problem.final, "final")
+        self.done = None if problem.done is None else self.on_next_state(problem.done, "done")
+        self.final = None if problem.final is None else self.on_next_state(problem.final, "final")
         self.observed = self._observed(problem.observed)
 
     def constants_at(self, t: int) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class Dynamics:
         function.copies |= any(is_unguarded(self.constants.get(name)) for name in function.names)
         return function
 
-    def _formula(self, function: NamedFunction, shape: tuple[int, ...] | None = ()) -> Formula:
+    def formula(self, function: NamedFunction, shape: tuple[int, ...] | None = ()) -> Formula:
         formula = Formula(self._guarded(function), self._fixed_names)
         formula.shape = shape
         return formula
@@ -112,9 +112,9 @@ class Dynamics:
 
     def _add_noise_and_derived(self) -> None:
         problem = self._problem
-        sources = {name: _named(source, f"noise {name!r}", self._offered) for name, source in problem.noise.items()}
+        sources = {name: _named(source, f"noise {name!r}", self.offered) for name, source in problem.noise.items()}
         for name, function in problem.derived.items():
-            sources[name] = NamedFunction(function, f"derived {name!r}", self._offered)
+            sources[name] = NamedFunction(function, f"derived {name!r}", self.offered)
         for name in _in_order(sources):
             source = sources[name]
             if name in problem.noise:
@@ -124,12 +124,12 @@ class Dynamics:
             elif self._fixed_names >= set(source.names):
                 self.timed[name] = source
             else:
-                self.step[name] = self._formula(source, shape=None)
+                self.step[name] = self.formula(source, shape=None)
 
     def _transition(self, name: str, space: Space) -> Quantity:
         source, label = self._problem.transition[name], f"the transition of {name!r}"
         if not isinstance(source, Markov):
-            return self._formula(NamedFunction(source, label, self._offered), space.shape)
+            return self.formula(NamedFunction(source, label, self.offered), space.shape)
         if space.shape or space.size != len(source.matrix):
             raise ValueError(f"{label} has {len(source.matrix)} rows, so it needs as many grid points, not {space}")
         return MarkovMove(label, name, space, source.in_order_of(space))
@@ -153,23 +153,23 @@ class Dynamics:
         return Fixed(label, Outcomes(np.broadcast_to(space.cast(value), (1, *space.shape)), np.ones(1)))
 
     def _terms(self, objective: Any) -> list[Formula]:
-        offered = [*self._offered, *map(following, self._problem.state)]
+        offered = [*self.offered, *map(following, self._problem.state)]
         if not isinstance(objective, Mapping):
-            return [self._formula(NamedFunction(objective, f"the {self.objective}", offered))]
+            return [self.formula(NamedFunction(objective, f"the {self.objective}", offered))]
         if not objective:
             raise ValueError(f"{self.objective} has no terms")
         return [
-            self._formula(NamedFunction(term, f"the {self.objective} term {name!r}", offered))
+            self.formula(NamedFunction(term, f"the {self.objective} term {name!r}", offered))
             for name, term in objective.items()
         ]
 
     def _feasible(self, function: Callable[..., Any]) -> Formula:
-        feasible = self._formula(NamedFunction(function, "feasible", self._offered))
+        feasible = self.formula(NamedFunction(function, "feasible", self.offered))
         if unknown := self.behind(feasible.inputs) & {*self._problem.noise, *self._problem.hidden}:
             raise ValueError(f"feasible depends on {min(unknown)!r}, which is not known when the decision is made")
         return feasible
 
-    def _on_next_state(self, function: Callable[..., Any], label: str) -> Formula:
+    def on_next_state(self, function: Callable[..., Any], label: str) -> Formula:
         state = self._problem.state
         named = NamedFunction(function, label, [*state, *self._problem.hidden, *self.constants, "t"])
         return Formula(self._guarded(named), self._fixed_names, {name: following(name) for name in [*state, "t"]})

@@ -76,7 +76,7 @@ class OnlineTuning(Wrapper):
     @staticmethod
     def standings(controller: Controller) -> list[Standing]:
         """What a live run has learned: each combination that has finished a period, the best mean first."""
-        if not isinstance(controller, Controller) or not isinstance(bandit := controller._actor, _Bandit):
+        if not isinstance(controller, Controller) or not isinstance(bandit := controller.actor, _Bandit):
             raise TypeError(f"standings needs a Controller that runs an OnlineTuning, not {controller!r}")
         return bandit.standings()
 

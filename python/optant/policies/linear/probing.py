@@ -51,7 +51,7 @@ class Prober:
             self._formulas(equalities, "equality"),
             self._formulas(chance, "chance constraint"),
         ]
-        self._terminal = None if terminal is None else dynamics._on_next_state(terminal, "terminal")
+        self._terminal = None if terminal is None else dynamics.on_next_state(terminal, "terminal")
         named = [*(formula for group in self._groups for formula in group), self._terminal]
         self._needed = dynamics.behind([*dynamics.paid_on, *(name for f in named if f for name in f.inputs)])
         self._base, self._moves, self._trials = _probes(tuple(roles.low), tuple(roles.high), tuple(roles.discrete))
@@ -166,11 +166,11 @@ class Prober:
 
     def _formulas(self, given: Any, kind: str) -> list[Formula]:
         problem, formulas = self._problem, []
-        offered = [*problem.dynamics._offered, *map(following, problem.state)]
+        offered = [*problem.dynamics.offered, *map(following, problem.state)]
         named = given if isinstance(given, Mapping) else {} if given is None else {None: given}
         for name, function in named.items():
             label = f"the {kind}" if name is None else f"the {kind} {name!r}"
-            formulas.append(problem.dynamics._formula(NamedFunction(function, label, offered), shape=None))
+            formulas.append(problem.dynamics.formula(NamedFunction(function, label, offered), shape=None))
         return formulas
 
 
