@@ -140,6 +140,22 @@ def test_a_long_run_mean_is_per_step_and_leaves_out_the_start(classes, start_up,
     assert result["function"].mean == pytest.approx(3)
     assert (result.warm_up, result.settled) == (warm_up, True)
     assert "cost per step" in repr(result)
+    assert "Mean cost per step: 3" in repr(result["function"])
+    so_far = result["function"].curves["total"]
+    assert (so_far.steps[0] > warm_up, so_far.steps[-1]) == (True, 5 * warm_up)
+    np.testing.assert_allclose(so_far.mean, 3)
+
+
+def test_finding_the_warm_up_keeps_to_a_small_budget(classes):
+    rows = []
+
+    def cost(power):
+        rows.append(np.size(power))
+        return power
+
+    classes(function=[Proposal("one", always(1))])
+    op.recommend(op.Problem(decision={"power": op.Real(0, 2)}, cost=cost), seed=0, budget=100_000, n_jobs=1)
+    assert 10_000 < sum(rows) < 100_000
 
 
 def test_a_policy_that_never_finishes_gives_way_to_one_that_does(classes):

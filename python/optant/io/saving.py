@@ -57,6 +57,8 @@ _TYPES = {
         "experiments.tunings": "Trial Tuning",
         "model.markov": "Markov",
         "model.spaces": "Choice Integer Real",
+        "policies.recommending.long_runs": "LongRuns",
+        "policies.recommending.recommendation": "Recommendation",
         "problems.truckload": "Truckload",
         "problems.diabetes": "Diabetes",
         "problems.molecule": "Molecule",

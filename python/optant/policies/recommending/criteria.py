@@ -14,6 +14,7 @@ from optant.model.episodes import open_length
 from optant.model.policies import Actor, Policy
 from optant.model.problem import Problem
 from optant.model.quantities import Values
+from optant.policies.recommending.long_runs import LongRuns
 
 # A search may ignore the steps of a discounted problem that weigh less than this.
 _SLIGHT_WEIGHT = 1e-3
@@ -72,16 +73,18 @@ class Criterion:
         runs = simulate(self.simulable, timed, replications, seed, horizon=self.steps, n_jobs=n_jobs)
         if self.must_end and runs.measure("length").max() == self.steps:
             raise ValueError(f"an episode was not done after {self.steps:,} steps")
+        if isinstance(self.simulable, _LongRun):
+            runs = LongRuns.of(runs, self.simulable.counted)
         seconds = sum(actor.seconds for actor in timed.actors)
         return runs, seconds / max(sum(actor.decisions for actor in timed.actors), 1)
 
 
-def settled(problem: Problem, policy: Policy, seed: int, n_jobs: int) -> Criterion | None:
+def settled(problem: Problem, policy: Policy, replications: int, seed: int, n_jobs: int) -> Criterion | None:
     """The shortest long run whose mean does not move when its warm-up is doubled, if there is one."""
     before = None
     for warm_up in _WARM_UPS:
         criterion = Criterion.long_run(problem, warm_up)
-        totals = criterion.score(policy, 200, seed, n_jobs)[0].total
+        totals = criterion.score(policy, replications, seed, n_jobs)[0].total
         if before is not None:
             change = Estimate.of(totals - before)
             if abs(change) <= 3 * change.stderr + 1e-3 * abs(totals.mean()):

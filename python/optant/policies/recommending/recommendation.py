@@ -90,8 +90,7 @@ class Recommendation(Result, Mapping[str, Runs]):
     @property
     def label(self) -> str:
         """What the figures are."""
-        runs = self[self.best]
-        return f"{'reward' if runs.maximize else 'cost'} per step" if self.warm_up else runs.label("total")
+        return self[self.best].label("total")
 
     def difference(self, name: str, other: str | None = None) -> Estimate:
         """The paired difference, `name` less `other`, which is the best unless given."""
@@ -148,7 +147,8 @@ class Recommendation(Result, Mapping[str, Runs]):
 
     def _finding(self) -> str:
         best = self.best
-        sentences = [f"The {best} class does best, with {self.names[best]}: a {self.label} of {self[best].estimate()}."]
+        figure = f"a {self.label} of {self[best].estimate()} over {self[best].replications:,} replications"
+        sentences = [f"The {best} class does best, with {self.names[best]}: {figure}."]
         if self.yardstick == OPTIMAL:
             sentences.append(f"Its gap to the optimal policy, policies['optimal'], is {self.gap()}.")
         elif self.yardstick:

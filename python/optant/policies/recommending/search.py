@@ -30,6 +30,8 @@ CLASSES = {
 _LEAST_BUDGET = 100_000
 # The shares of a class's work that score one policy in the search and in the comparison, and the most replications.
 _SEARCH_SCORING, _FINAL_SCORING = (0.03, 2000), (0.15, 10_000)
+# The same for the first of the ever longer runs that find a long-run problem's warm-up.
+_SETTLING = (0.01, 200)
 # A policy is a rule if its decision costs no more steps than this.
 _RULE_COST = 10
 
@@ -45,7 +47,8 @@ def recommend(
     Args:
         seed: Fixes all but the timings, whatever `n_jobs`. None draws a seed, which the result records.
         budget: About how many steps to simulate, imagined ones included, for all four classes together. The default,
-            400 million, takes a minute or two.
+            400 million, takes a minute or two. However small it is, each class tunes and scores one policy on
+            at least 20 replications, which can take tens of millions of steps.
         n_jobs: Threads; -1 is every core.
 
     Raises:
@@ -172,10 +175,11 @@ class _Search:
         criterion, rule = Criterion.for_comparison(self._problem), self._effort.best_rule
         if not criterion.warm_up or rule is None:
             return criterion, True
-        longer = None
+        longer, (share, most) = None, _SETTLING
+        count = min(self._effort.replications(share), most)
         # A rule that fails here is dealt with when it is scored.
         with contextlib.suppress(ValueError):
-            longer = settled(self._problem, rule, self._seed_for("warm-up"), self._effort.n_jobs)
+            longer = settled(self._problem, rule, count, self._seed_for("warm-up"), self._effort.n_jobs)
         return longer or criterion, longer is not None
 
     @contextlib.contextmanager
