@@ -48,7 +48,7 @@ def recommend(
         seed: Fixes all but the timings, whatever `n_jobs`. None draws a seed, which the result records.
         budget: About how many steps to simulate, imagined ones included, for all four classes together. The default,
             400 million, takes a minute or two. However small it is, each class tunes and scores one policy on
-            at least 20 replications, which can take tens of millions of steps.
+            at least 20 replications, which can take millions of steps.
         n_jobs: Threads; -1 is every core.
 
     Raises:
