@@ -218,7 +218,7 @@ def test_one_step_adds_its_bonus_and_weights():
     tuned = policies.OneStep(newsvendor(), bonus, tunables={"level": 2.1}, scenarios=4000)
     assert tuned.act(t=0) == stats.poisson(8).ppf((4 - 2.1) / 5)
     problem = problems.StorageBenchmark("S17")
-    policy = policies.OneStep(problem, weights={"level": 44.0, "level*level": -0.8})
+    policy = policies.OneStep(problem, weights={"level": 44.0, "level*level": -0.8}, centre={"level": 15})
     for level, price in itertools.product((0, 7, 28), (33, 45, 60)):
         after = np.arange(max(level - 5, 0), min(level + 5, 30) + 1)
         worth = problem.reward(level, 2, price, after - level, 0) + 44 * after - 0.8 * (after - 15) ** 2
@@ -293,6 +293,16 @@ def test_a_linear_model_agrees_with_the_listed_plans():
 def test_wrong_settings_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_one_step_tunes_what_the_decision_moves_around_the_states_that_occur():
+    problem = problems.Inventory(lead_time=6)
+    policy = policies.OneStep(problem, scenarios=4, candidates=64)
+    assert all(name.startswith("weights.pipeline[4]") for name in policy.spaces())
+    assert policy.centres["stock"] < 15
+    tuned = op.tune(problem, policy, policy.spaces(), budget=1500, horizon=60, seed=0).policy
+    # Never ordering costs 20 a period.
+    assert op.simulate(problem, tuned, 20, horizon=200, seed=1).total.mean() / 200 < 8
 
 
 def test_the_proposals_fit_their_work():

@@ -105,15 +105,16 @@ class Family(Distribution):
 
     def draw(self, key: int, first: int, count: int, step: int = 0, shape: tuple[int, ...] | None = None) -> Array:
         full = (count, *(self.shape if shape is None else shape))
-        return self._drawn(Draws(key, first, step, count, math.prod(full[1:])), full)
+        return self.draw_with(Draws(key, first, step, count, math.prod(full[1:])), full)
 
     def draw_repeating(self, key: int, period: int, count: int, step: int, shape: tuple[int, ...] | None) -> Array:
         if self.shape == self.batch_shape:
             return super().draw_repeating(key, period, count, step, shape)
         full = (count, *(self.shape if shape is None else shape))
-        return self._drawn(Draws(key, 0, step, count, math.prod(full[1:]), period), full)
+        return self.draw_with(Draws(key, 0, step, count, math.prod(full[1:]), period), full)
 
-    def _drawn(self, draws: Draws, full: tuple[int, ...]) -> Array:
+    def draw_with(self, draws: Draws, full: tuple[int, ...]) -> Array:
+        """An array of shape `full`, from the given random numbers."""
         if native := self.native:
             standard = native(draws, *(np.broadcast_to(value, full).ravel() for value in self.shapes)).reshape(full)
         else:

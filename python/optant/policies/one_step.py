@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import weakref
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from optant.model.dynamics import following
-from optant.model.functions import NamedFunction
+from optant.model.functions import NamedFunction, Naming, copied
 from optant.model.problem import Function, Problem
 from optant.model.quantities import Formula
 from optant.model.spaces import Real, Space
@@ -18,11 +19,11 @@ from optant.policies.candidates import Candidates, for_each_distinct
 from optant.policies.futures import Batch, picked, repeated
 from optant.policies.plans.features import Features
 from optant.policies.plans.forecasts import Forecaster
-from optant.policies.plans.handover import check_linear, linear_plan, naming
+from optant.policies.plans.handover import check_linear, linear_plan
 from optant.policies.plans.lookahead import TRIES_AT_ONCE
 from optant.policies.plans.named import by_name, dotted
 from optant.policies.plans.paths import Paths, imagined
-from optant.policies.plans.pilot import run_pilot
+from optant.policies.plans.pilot import measured, run_pilot, usual_state
 from optant.policies.plans.search import Search, steered
 from optant.support.checks import real_number, whole_number
 from optant.support.seeds import resolve_seed
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from optant.policies.linear.model import LinearModel
 
 _MOST_TUNED = 16
+# `tune` makes a policy for each candidate, and all of them share their problem's usual state.
+_USUAL_STATES: weakref.WeakKeyDictionary[Problem, dict[str, Floats]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,8 @@ class OneStep(Planner):
         tunables: The bonus's own settings.
         weights: The worth of features of the next state, where the problem goes on: a variable ("stock", which sums a
             vector), a component ("pipeline[2]"), a label ("mode=on"), or the product of two of these, each measured
-            from the middle of its space ("stock*price").
+            from its centre ("stock*price").
+        centre: A variable's centre. By default it is its mean in a short trial of simple policies; see `centres`.
         fade: With a horizon, the weights fall in a line to 0 over this many last steps.
         scenarios: The draws that estimate the expectation. None are needed if only the features meet luck, and only
             in variables that no decision moves: those take their forecast.
@@ -59,6 +63,7 @@ class OneStep(Planner):
     _: KW_ONLY
     tunables: dict[str, Any] = field(default_factory=dict)
     weights: dict[str, Any] = field(default_factory=dict)
+    centre: dict[str, Any] = field(default_factory=dict)
     fade: float = 1.0
     scenarios: int = 100
     candidates: int = 256
@@ -71,6 +76,7 @@ class OneStep(Planner):
         settled = {
             "tunables": by_name("tunables", self.tunables),
             "weights": by_name("weights", self.weights),
+            "centre": by_name("centre", self.centre, measured(self.problem)),
             "fade": real_number("fade", self.fade, 1),
             "scenarios": whole_number("scenarios", self.scenarios, 1, 100_000),
             "candidates": whole_number("candidates", self.candidates, 2, 100_000),
@@ -80,12 +86,28 @@ class OneStep(Planner):
         for feature, weight in self.weights.items():
             self._features.check(feature)
             real_number(f"the weight of {feature!r}", weight)
+        for name, value in self.centre.items():
+            if np.shape(value) not in ((), shape := self.problem.state[name].shape):
+                raise ValueError(f"the centre of {name!r} has shape {np.shape(value)}, but the variable has {shape}")
         self._model  # noqa: B018  (a wrong bonus is refused at once)
 
     @property
     def settings(self) -> dict[str, Any]:
         weights = dotted("weights", self.weights, [*self._features.usual, *self.weights], 0.0)
         return super().settings | weights | dotted("tunables", self.tunables, self.tunables, None)
+
+    @property
+    def centres(self) -> dict[str, Floats]:
+        """What each variable is measured from in a product."""
+        problem = self.problem
+        if len(self.centre) == len(measured(problem)):
+            return dict(self.centre)
+        if problem not in _USUAL_STATES:
+            try:
+                _USUAL_STATES[problem] = usual_state(problem, Candidates(problem, self.feasibility))
+            except ValueError as error:
+                raise ValueError(f"give each variable a `centre`, as a trial run found none: {error}") from error
+        return copied(_USUAL_STATES[problem]) | self.centre
 
     def spaces(self) -> dict[str, Space]:
         """Ranges for `tune`: of the tunables if there are any, and otherwise of up to 16 weights and of `fade`."""
@@ -97,9 +119,9 @@ class OneStep(Planner):
             return spaces
         pilot = run_pilot(self.problem, self._candidates)
         for feature in self._features.usual:
-            values = self._features.of(feature, pilot.values)
-            if len(spaces) < _MOST_TUNED and (self.linear is not None or pilot.moves(values)):
-                price, reach = pilot.unit_worth(values)
+            moved = self.linear is not None or pilot.moves(self._features.of(feature.split("*")[0], pilot.values, {}))
+            if moved and len(spaces) < _MOST_TUNED:
+                price, reach = pilot.unit_worth(self._features.of(feature, pilot.values, self._centre))
                 middle = 0.0 if "*" in feature else price
                 spaces[f"weights.{feature}"] = Real(middle - reach, middle + reach)
         if spaces and (horizon := self.problem.horizon or 0) > 2:
@@ -120,8 +142,10 @@ class OneStep(Planner):
         paths, followed = self._paths(state, rows, t)
         share = 1.0 if problem.horizon is None else min((problem.horizon - t - 1) / self.fade, 1)
 
+        centre = self._centre if any("*" in feature for feature in self.weights) else {}
+
         def worth(last: Batch, rows: int) -> Floats:
-            return share * self._features.weighed(self.weights, last, rows)
+            return share * self._features.weighed(self.weights, last, rows, centre)
 
         if self.linear is not None:
             return linear_plan(self.linear, problem, state, t, 1, paths, followed, worth).decisions
@@ -169,9 +193,13 @@ class OneStep(Planner):
         terms = getattr(problem, objective)
         terms = dict(terms) if isinstance(terms, Mapping) else {objective: terms}
         names = [name for name in bonus.names if name not in self.tunables]
-        term = naming(names, lambda values: sign * np.asarray(bonus({**values, **self.tunables})))
+        term = Naming(names, lambda values: sign * np.asarray(bonus({**values, **self.tunables})))
         changes: dict[str, Any] = {objective: terms | {"the policy's bonus": term}}
         return dataclasses.replace(problem, **changes)
+
+    @functools.cached_property
+    def _centre(self) -> Batch:
+        return {name: np.broadcast_to(at, (1, *self.problem.state[name].shape)) for name, at in self.centres.items()}
 
     @functools.cached_property
     def _features(self) -> Features:

@@ -16,7 +16,7 @@ from optant.support.types import Floats
 
 
 class Features:
-    """A vector's own name stands for its sum. In a product, each factor is measured from the middle of its space.
+    """A vector's own name stands for its sum. In a product, each factor is measured from its centre.
 
     Attributes:
         usual: Each quantity that the decision at hand can move; and its products with itself and with each variable.
@@ -24,25 +24,24 @@ class Features:
 
     def __init__(self, problem: Problem, linear: bool = False) -> None:
         self._spaces = problem.state
-        # Each factor's variable, its component or label (None for the sum), and its middle.
-        self._factors: dict[str, tuple[str, int | None, float]] = {}
+        # Each factor's variable, and its component or label (None for the sum).
+        self._factors: dict[str, tuple[str, int | None]] = {}
         for name, space in problem.state.items():
             if not isinstance(space, Integer | Real):
                 for place, label in enumerate(space.grid.tolist()):
-                    self._factors[f"{name}={label}".replace(".", "_").replace("*", "_")] = (name, place, 0.0)
+                    self._factors[f"{name}={label}".replace(".", "_").replace("*", "_")] = (name, place)
                 continue
-            middle = (space.low + space.high) / 2 if math.isfinite(space.high - space.low) else 0.0
-            self._factors[name] = (name, None, middle * math.prod(space.shape))
+            self._factors[name] = (name, None)
             for place in range(math.prod(space.shape) if space.shape else 0):
-                self._factors[f"{name}[{place}]"] = (name, place, middle)
+                self._factors[f"{name}[{place}]"] = (name, place)
         behind, later = problem.dynamics.behind, steered(problem)
         moved = [name for name in later if linear or not behind([following(name)]).isdisjoint(problem.decision)]
         parts = [
             f
-            for f, (name, part, _) in self._factors.items()
+            for f, (name, part) in self._factors.items()
             if name in moved and not (part is None and self._spaces[name].shape)
         ]
-        wholes = [f for f, (name, _, _) in self._factors.items() if "[" not in f and not (linear and name in later)]
+        wholes = [f for f, (name, _) in self._factors.items() if "[" not in f and not (linear and name in later)]
         products: dict[frozenset[str], str] = {}
         for part in parts:
             for other in wholes if linear or "=" in part else [part, *wholes]:
@@ -63,17 +62,23 @@ class Features:
     def is_number(self, name: str) -> bool:
         return isinstance(self._spaces[name], Integer | Real)
 
-    def weighed(self, weights: Mapping[str, float], state: Batch, rows: int) -> Floats:
-        return sum((weight * self.of(feature, state) for feature, weight in weights.items()), np.zeros(rows))
+    def weighed(self, weights: Mapping[str, float], state: Batch, rows: int, centre: Batch) -> Floats:
+        return sum((weight * self.of(feature, state, centre) for feature, weight in weights.items()), np.zeros(rows))
 
-    def of(self, feature: str, state: Batch) -> Floats:
+    def of(self, feature: str, state: Batch, centre: Batch) -> Floats:
+        """`centre` is one row of the variables that are numbers. Only a product needs it."""
         if "*" not in feature:
             return self._factor(feature, state)
-        first, second = (self._factor(factor, state) - self._factors[factor][2] for factor in feature.split("*"))
+        first, second = (self._centred(factor, state, centre) for factor in feature.split("*"))
         return first * second
 
+    def _centred(self, factor: str, state: Batch, centre: Batch) -> Floats:
+        return self._factor(factor, state) - (
+            self._factor(factor, centre) if self.is_number(self.variable(factor)) else 0
+        )
+
     def _factor(self, factor: str, state: Batch) -> Floats:
-        name, part, _ = self._factors[factor]
+        name, part = self._factors[factor]
         values, space = state[name], self._spaces[name]
         if part is None:
             return totals(values)

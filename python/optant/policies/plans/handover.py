@@ -1,14 +1,14 @@
 """Handing paths of luck to a `LinearModel`."""
 
 import dataclasses
-import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from optant.model.dynamics import following
-from optant.model.problem import Function, Problem
+from optant.model.functions import Naming
+from optant.model.problem import Problem
 from optant.model.quantities import Formula, MarkovMove
 from optant.model.sampling import Distribution
 from optant.policies.futures import Batch
@@ -25,17 +25,6 @@ def check_linear(linear: object) -> None:
 
         if not isinstance(linear, LinearModel):
             raise TypeError(f"linear must be a LinearModel, not {linear!r}")
-
-
-def naming(names: Iterable[str], function: Callable[[Batch], Any]) -> Function:
-    """A function whose arguments are these names, as a problem's must be."""
-
-    def named(**values: Array) -> Any:
-        return function(values)
-
-    arguments = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
-    named.__signature__ = inspect.Signature(arguments)  # type: ignore[attr-defined]
-    return named
 
 
 def linear_plan(
@@ -60,13 +49,13 @@ def linear_plan(
     if computed:
         # A state that is told in place of being computed is a noise to a linear model.
         noise = {_told(name): np.zeros((1, *problem.state[name].shape)) for name in computed}
-        transition = {name: naming([_told(name)], lambda values: next(iter(values.values()))) for name in computed}
+        transition = {name: Naming([_told(name)], lambda values: next(iter(values.values()))) for name in computed}
         problem = dataclasses.replace(
             problem, noise={**problem.noise, **noise}, transition={**problem.transition, **transition}
         )
     if worth is not None:
         sign = 1 if problem.maximize else -1
-        options["terminal"] = naming(problem.state, lambda last: sign * worth(last, len(next(iter(last.values())))))
+        options["terminal"] = Naming(problem.state, lambda last: sign * worth(last, len(next(iter(last.values())))))
     return linear.plan(problem, state, rows, t, _TellingLuck(paths), steps, scenarios=count, **options)
 
 

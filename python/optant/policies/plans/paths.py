@@ -95,7 +95,7 @@ class Dealt(Paths):
         *shapes, loc, scale = (np.broadcast_to(part, law.batch_shape)[sitters] for part in law.parameters)
         full = (len(sitters), *(law.shape if shape is None else shape))
         draws = Draws(key, first, t, len(sitters), math.prod(full[1:]), count)
-        return Family(law.standard, shapes, loc, scale, per_row=True)._drawn(draws, full)[seats]
+        return Family(law.standard, shapes, loc, scale, per_row=True).draw_with(draws, full)[seats]
 
     def moved(self, name: str, move: MarkovMove, positions: Floats, t: int) -> Array:
         first, count, followed = self._span()

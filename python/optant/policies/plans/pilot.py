@@ -1,4 +1,4 @@
-"""A short run of random decisions, which tells the size of things for the default ranges of settings."""
+"""Short runs of simple decisions, which tell the size of things for the default ranges of settings."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from optant.support.seeds import key_for
 from optant.support.types import Array, Floats
 
 _ROWS, _STEPS = 32, 24
+_HABITS, _KEPT_HABITS, _PATHS = 16, 6, 8
 
 
 class Pilot(NamedTuple):
@@ -73,6 +74,32 @@ def run_pilot(problem: Problem, candidates: Candidates) -> Pilot:
             state, followed = picked(walk.carried, taken), followed[pairs.owners[taken]]
     values = {name: np.concatenate([step[name] for step in seen]) for name in names}
     return Pilot(values, np.concatenate(gains), np.concatenate(owners))
+
+
+def usual_state(problem: Problem, candidates: Candidates) -> dict[str, Floats]:
+    """The mean of each measured variable under the better habits. A habit keeps one rank among the feasible decisions.
+
+    Random decisions would not do: they pile up a stock that no sensible policy holds.
+    """
+    seed = key_for(0, "pilot")
+    habits, followed = np.divmod(np.arange(_HABITS * _PATHS), _PATHS)
+    paths, begun = Dealt(problem, seed, _PATHS), Stepper(problem, seed, 0, _PATHS).begin()
+    state = {name: begun[name][followed] for name in (*problem.state, *problem.hidden)}
+    gains, owners, seen = np.zeros(_HABITS), [], []
+    with np.errstate(all="ignore"):
+        for t in range(min(problem.horizon or 2 * _STEPS, 2 * _STEPS)):
+            owners.append(habits)
+            seen.append(state)
+            pairs = candidates.pairs({name: state[name] for name in problem.state}, len(habits), t)
+            taken = pairs.starts + (habits * (np.bincount(pairs.owners) - 1) / (_HABITS - 1)).round().astype(int)
+            walk = Walk(problem, state, t, paths, followed)
+            gains += np.bincount(habits, walk.step(picked(pairs.decisions, taken)), _HABITS)
+            going = np.arange(len(habits)) if walk.alive is None else np.flatnonzero(walk.alive)
+            if not len(going):
+                break
+            state, habits, followed = picked(walk.carried, going), habits[going], followed[going]
+    kept = np.isin(np.concatenate(owners), np.argsort(-gains, kind="stable")[:_KEPT_HABITS])
+    return {name: np.concatenate([step[name] for step in seen])[kept].mean(axis=0) for name in measured(problem)}
 
 
 def measured(problem: Problem) -> list[str]:
