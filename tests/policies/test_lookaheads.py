@@ -305,6 +305,20 @@ def test_one_step_tunes_what_the_decision_moves_around_the_states_that_occur():
     assert op.simulate(problem, tuned, 20, horizon=200, seed=1).total.mean() / 200 < 8
 
 
+@pytest.mark.parametrize(("price", "wanted"), [(0.39, 1), (0.41, 0)])
+def test_one_step_weighs_a_whole_markov_variable_at_its_unrounded_mean(price, wanted):
+    problem = op.Problem(
+        state={"held": op.Integer(0, 1), "boom": op.Integer(0, 1)},
+        decision={"buy": op.Integer(0, 1)},
+        initial={"held": 0, "boom": 0},
+        transition={"held": lambda buy: buy, "boom": op.Markov([[0.6, 0.4], [0.6, 0.4]])},
+        cost=lambda buy: price * buy,
+        horizon=5,
+    )
+    policy = policies.OneStep(problem, weights={"held*boom": 1}, centre={"held": 0, "boom": 0})
+    assert policy.act(held=0, boom=0, t=0) == wanted
+
+
 def test_the_proposals_fit_their_work():
     for proposal in costs.propose(shop(), Effort(seed=0, horizon=4, work=100_000)):
         assert proposal.spaces.keys() <= proposal.policy.settings.keys()

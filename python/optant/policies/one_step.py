@@ -18,13 +18,13 @@ from optant.policies.base import Planner
 from optant.policies.candidates import Candidates, for_each_distinct
 from optant.policies.futures import Batch, picked, repeated
 from optant.policies.plans.features import Features
-from optant.policies.plans.forecasts import Forecaster
+from optant.policies.plans.forecasts import Forecast, Forecaster
 from optant.policies.plans.handover import check_linear, linear_plan
 from optant.policies.plans.lookahead import TRIES_AT_ONCE
 from optant.policies.plans.named import by_name, dotted
-from optant.policies.plans.paths import Paths, imagined
+from optant.policies.plans.paths import Paths, Walk, imagined
 from optant.policies.plans.pilot import measured, run_pilot, usual_state
-from optant.policies.plans.search import Search, steered
+from optant.policies.plans.search import steered
 from optant.support.checks import real_number, whole_number
 from optant.support.seeds import resolve_seed
 from optant.support.types import Floats, Integers
@@ -107,7 +107,7 @@ class OneStep(Planner):
                 _USUAL_STATES[problem] = usual_state(problem, Candidates(problem, self.feasibility))
             except ValueError as error:
                 raise ValueError(f"give each variable a `centre`, as a trial run found none: {error}") from error
-        return copied(_USUAL_STATES[problem]) | self.centre
+        return dict(copied(_USUAL_STATES[problem])) | self.centre
 
     def spaces(self) -> dict[str, Space]:
         """Ranges for `tune`: of the tunables if there are any, and otherwise of up to 16 weights and of `fade`."""
@@ -150,9 +150,12 @@ class OneStep(Planner):
         if self.linear is not None:
             return linear_plan(self.linear, problem, state, t, 1, paths, followed, worth).decisions
         pairs = self._candidates.pairs(state, rows, t)
-        tried = repeated(picked(state, pairs.owners), count), repeated(pairs.decisions, count)
-        search = Search(problem, self.feasibility, self._candidates, terminal=worth)
-        gains = search.after(*tried, t, 1, paths, followed[pairs.owners].ravel()).gain
+        followed = followed[pairs.owners].ravel()
+        walk = Walk(problem, repeated(picked(state, pairs.owners), count), t, paths, followed)
+        gains = walk.step(repeated(pairs.decisions, count))
+        if not walk.over:
+            last = walk.state | (paths.next_means(followed) if isinstance(paths, Forecast) else {})
+            gains = gains + problem.discount * worth(last, len(gains)) * (1 if walk.alive is None else walk.alive)
         return picked(pairs.decisions, pairs.best(gains.reshape(-1, count).mean(axis=1)))
 
     def _paths(self, state: Batch, rows: int, t: int) -> tuple[Paths, Integers]:

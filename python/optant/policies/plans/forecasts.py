@@ -108,6 +108,11 @@ class Forecast(Paths):
                 value = value.astype(kind)
         return np.broadcast_to(value, (rows, *(law.shape if shape is None else shape)))
 
+    def next_means(self, followed: Integers) -> dict[str, Array]:
+        """The mean of each `Integer` `Markov` variable after one step, which a walk has to round."""
+        whole = [name for name, move in self._forecaster.moves.items() if isinstance(move.space, Integer)]
+        return {name: self._expected(name, 1)[followed] for name in whole}
+
     def _state(self, name: str, t: int) -> Array:
         """A state variable at step `t` on each path."""
         if (name, t) not in self._states:
