@@ -285,3 +285,24 @@ def test_spread_counts_are_the_quantiles(family, top):
     levels = spread.drawn("count", as_family(stats.uniform(), ""), 192, 0, ())
     counts = spread.drawn("count", as_family(family(means), "", per_row=True), 192, 0, ())
     assert counts.tolist() == family(means).ppf(levels).tolist()
+
+
+def test_lucky_early_values_do_not_outlast_better_ones():
+    gamble = op.Problem(
+        state={"c": op.Integer(0, 10)},
+        decision={"b": op.Integer(1, 5)},
+        noise={"win": stats.bernoulli(0.4)},
+        initial={"c": 3},
+        transition={"c": lambda c, b, win: c + b * (2 * win - 1)},
+        feasible=lambda c, b: (b <= c) & (c + b <= 10),
+        cost=lambda b: 0.01 * b**2,
+        done=lambda c: (c == 0) | (c == 10),
+        final=lambda c: -10.0 * (c == 10),
+        horizon=5,
+        discount=0.9,
+    )
+    best, learned = (
+        op.simulate(gamble, policy, replications=4000, seed=0).mean
+        for policy in (op.solve(gamble).policy, policies.forward_adp(gamble))
+    )
+    assert learned == pytest.approx(best, rel=0.05)

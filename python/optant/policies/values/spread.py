@@ -13,13 +13,14 @@ from optant.support.seeds import key_for
 from optant.support.types import Array, Floats, Integers
 
 _MOST_COINS = 3
+_FEWEST_DRAWS = 8
 _CELLS_AT_ONCE = 2**24
 
 
 class Spread:
     """Every joint outcome of the `random` quantities, if there are at most `most`. Otherwise a Latin hypercube.
 
-    The hypercube is repeated for each outcome of the first few `coins`, the noises with two outcomes: it would miss
+    A smaller one is repeated for each outcome of the first few `coins`, the noises with two outcomes: it would miss
     a rare one, such as a breakdown.
 
     Row i meets outcome i % count. Each `label` under a seed has a hypercube of its own.
@@ -109,7 +110,8 @@ def _layout(
     widths = {name: 2 if name in coins else _width(quantity) for name, quantity in random.items()}
     if 0 < math.prod(widths.values()) <= most:
         return widths, 1
-    return dict.fromkeys([name for name in random if name in coins][:_MOST_COINS], 2), draws
+    listed = [name for name in random if name in coins][:_MOST_COINS]
+    return dict.fromkeys(listed, 2), max(draws >> len(listed), min(draws, _FEWEST_DRAWS))
 
 
 def _standard_quantiles(law: Family, levels: Floats, strata: Integers) -> Array:

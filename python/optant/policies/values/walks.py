@@ -96,7 +96,8 @@ class Champion:
         lead = gains - (gains if self._best is None else self._best)
         if lead.mean() >= 0:
             self._best = gains
-        if lead.mean() >= -lead.std() / np.sqrt(len(lead)):
+        # The best of many trials has been lucky, so one standard error behind it proves nothing.
+        if lead.mean() >= -2 * lead.std() / np.sqrt(len(lead)):
             self.learned = learned
         return bool(lead.mean() >= -2 * lead.std())
 
