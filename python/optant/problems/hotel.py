@@ -1,5 +1,7 @@
 """Pricing a hotel's rooms for one night while learning how the market responds."""
 
+import math
+
 import numpy as np
 from scipy import special, stats
 
@@ -116,4 +118,4 @@ def _sell_out(
 ) -> Floats:
     willingness = weak_willingness + belief * (strong_willingness - weak_willingness)
     visitors_per_room = visitors * (days - t) / np.maximum(rooms_left, 1)
-    return np.asarray(np.clip(markup * willingness * np.log(np.maximum(visitors_per_room, np.e)), min_price, max_price))
+    return np.asarray(np.clip(markup * willingness * np.log(np.maximum(visitors_per_room, math.e)), min_price, max_price))

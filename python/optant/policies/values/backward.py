@@ -21,6 +21,7 @@ from optant.support.types import Array, Floats
 
 LATTICE_STATES = 20_000
 _LATTICE_PAIRS = 2**21
+_LATTICE_DRAWS = 2**25
 _STEPS = 40
 # The decisions at the next states are kept between sweeps, so the sample is cut to give at most so many.
 _KEPT_PAIRS = 2**22
@@ -62,7 +63,8 @@ def backward_adp(
         post: The post-decision state, as names or as a dict of functions. By default it is found from the model.
         samples: The post-decision states in each fit, taken from simulated episodes. By default, all that the grid
             leads to if it has at most 20,000 states; otherwise 500 a step, or 2,000 without a horizon.
-        draws: The outcomes of the noise from each, spread evenly. If there are few outcomes, all are used.
+        draws: The outcomes of the noise from each, spread evenly. If there are few outcomes, all are used. The whole
+            grid takes more, as far as they are cheap.
         rounds: How often states are sampled: first under random decisions, then around the latest policy. A round
             that does clearly worse in a simulation is dropped. The whole grid takes one round.
         candidates: The most decisions that are weighed in a state.
@@ -148,9 +150,12 @@ def _fitted(
         sample = sample_at(0)
         return earlier if sample is None else _settled(earlier, fitter, sample, draws, whole)
     fits: list[Fit] = [Constant()] * horizon
+    discrete = not any(space.continuous for space in weigher.problem.state.values())
     for t in reversed(range(horizon - 1)):
         if sample := sample_at(t):
-            mean = _Expectation(weigher, sample, t, draws, max(4 * draws, 2**17 // sample.rows if whole else 0))
+            # The best decision is apt to be the one with the luckiest draws, and on a lattice more of them cost little.
+            many = max(draws, min(512, _LATTICE_DRAWS // (horizon * sample.rows))) if whole and discrete else draws
+            mean = _Expectation(weigher, sample, t, many, max(4 * draws, many, 2**17 // sample.rows if whole else 0))
             if mean.rows:
                 fits[t] = fitter(mean.post, mean(weigher.best(fits[t + 1], mean.reached, mean.count, t + 1)[1]))
     return Learned(weigher, tuple(fits))
