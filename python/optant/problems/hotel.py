@@ -118,4 +118,6 @@ def _sell_out(
 ) -> Floats:
     willingness = weak_willingness + belief * (strong_willingness - weak_willingness)
     visitors_per_room = visitors * (days - t) / np.maximum(rooms_left, 1)
-    return np.asarray(np.clip(markup * willingness * np.log(np.maximum(visitors_per_room, math.e)), min_price, max_price))
+    return np.asarray(
+        np.clip(markup * willingness * np.log(np.maximum(visitors_per_room, math.e)), min_price, max_price)
+    )
