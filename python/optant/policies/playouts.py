@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optant.model.functions import NamedFunction, frozen
+from optant.model.functions import NamedFunction, Naming, frozen
 from optant.model.policies import Policy, Rule
 from optant.model.problem import Problem
 from optant.model.quantities import Formula
@@ -16,7 +16,6 @@ from optant.policies.base import Planner
 from optant.policies.candidates import Candidates, Pairs
 from optant.policies.futures import Batch, Futures, picked, repeated
 from optant.policies.luck import Scenarios
-from optant.policies.plans.handover import naming
 from optant.policies.steady import best_steady
 from optant.policies.values.policy import ValuePolicy
 from optant.support.checks import whole_number
@@ -130,6 +129,6 @@ def _value_of(policy: ValuePolicy, problem: Problem) -> Callable[..., Any]:
     own = policy.problem
     if set(own.state) != set(problem.state) or (own.maximize, own.horizon) != (problem.maximize, problem.horizon):
         raise ValueError("terminal was learned on a problem with another state, horizon or objective")
-    return naming(
+    return Naming(
         [*problem.state, "t"], lambda given: policy.value({name: given[name] for name in own.state}, given["t"])
     )
