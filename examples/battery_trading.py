@@ -129,8 +129,9 @@ def main(path: Path, budget: int, out: Path) -> None:
     runs["perfect foresight"] = policies.perfect_foresight(
         battery.replace(discount=1), 1, seed=0, replay=recorded(future), record="reward"
     )
-    for name, run in runs.items():
-        print(f"{name:<20}{run.mean:>9,.0f} euros{run.mean / runs['perfect foresight'].mean:>8.1%}")
+    profits = pd.DataFrame({"euros": {name: run.mean for name, run in runs.items()}})
+    profits["% of foresight"] = 100 * profits["euros"] / runs["perfect foresight"].mean
+    print(profits.round(1).to_string())
     out.mkdir(parents=True, exist_ok=True)
     hourly = pd.DataFrame({name: run.paths["reward"][0] for name, run in runs.items()}, index=future.index)
     plot_profits(hourly).savefig(out / "battery_profits.png")
