@@ -188,7 +188,14 @@ def plain_search(model, state, policy, noise):
     root = Node(state, 0.0, 0.0)
     for _ in range(policy.iterations):
         visit(root, 0)
-    return surest(root).decision
+    found, base = surest(root), root.tried[0]
+    doubt = math.sqrt(squared_error(found) + squared_error(base))
+    return (found if found.value - base.value >= doubt else base).decision
+
+
+def squared_error(option):
+    spread = sum(each.draws * (each.gain + each.value - option.value) ** 2 for each in option.outcomes.values())
+    return spread / option.draws / max(option.draws - 1, 1)
 
 
 def same_luck(policy):

@@ -116,6 +116,24 @@ def test_tree_search_comes_near_the_optimum():
         assert worth[order] > np.nanmax(worth) - 0.5
 
 
+def test_tree_search_seldom_leaves_a_good_base_for_a_few_lucky_outcomes():
+    gamble = op.Problem(
+        state={"cash": op.Integer(0, 10)},
+        decision={"bet": op.Integer(1, 5)},
+        noise={"win": stats.bernoulli(0.4)},
+        initial={"cash": 3},
+        transition={"cash": lambda cash, bet, win: cash + bet * (2 * win - 1)},
+        feasible=lambda cash, bet: (bet <= cash) & (cash + bet <= 10),
+        reward=lambda bet: -0.01 * bet**2,
+        done=lambda cash: (cash == 0) | (cash == 10),
+        final=lambda cash: 10.0 * (cash == 10),
+        horizon=5,
+        discount=0.9,
+    )
+    earned = [op.simulate(gamble, TreeSearch(gamble, seed=seed), 4000, seed=0).mean for seed in range(4)]
+    assert np.mean(earned) > 0.93 * op.simulate(gamble, op.solve(gamble).policy, 4000, seed=0).mean
+
+
 def test_tree_search_finds_what_one_changed_decision_cannot():
     assert op.simulate(LOCK, Rollout(LOCK, lambda: "rest"), 2, seed=0).total.tolist() == [0, 0]
     search = TreeSearch(LOCK, lambda: "rest", scenarios=1, iterations=600, exploration=2)

@@ -120,7 +120,21 @@ void Trees::update(Option& option, const Node& outcome, bool visit) {
 Index Trees::choice(Index tree) const {
   const Node& node = nodes_[root(tree)];
   if (node.tried == 0) throw std::invalid_argument("the tree has not been searched");
-  return highest(node, -kCaution);
+  const Index best = highest(node, -kCaution);
+  const Option &found = options_[best], &base = options_[node.first];
+  // Deeper visits do not mend a few lucky outcomes of the first step.
+  const double doubt = std::sqrt(squared_error(found) + squared_error(base));
+  return found.value - base.value >= doubt ? best : node.first;
+}
+
+// Of an option's value, from the spread of its outcomes.
+double Trees::squared_error(const Option& option) const {
+  double sum = 0;
+  for (Index at = option.outcome; at != kNone; at = nodes_[at].sibling) {
+    const double deviation = nodes_[at].gain + settings_.discount * nodes_[at].value - option.value;
+    sum += nodes_[at].draws * deviation * deviation;
+  }
+  return option.draws > 1 ? sum / option.draws / (option.draws - 1) : 0;
 }
 
 }  // namespace optant::search

@@ -61,6 +61,7 @@ class Trees {
 
   Index root(Index tree) const { return tree * (settings_.iterations + 1); }
   Index highest(const Node& node, double margin) const;
+  double squared_error(const Option& option) const;
   Index neglected(const Option& option) const;
   Index merged(Option& option, Index node, const Outcome& outcome);
   void update(Option& option, const Node& outcome, bool visit);

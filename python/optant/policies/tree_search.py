@@ -29,7 +29,7 @@ class TreeSearch(PlayoutPlanner):
     has had N visits and the decision n, and `range` spans the returns seen from the node. It ends in drawing one
     outcome, which is valued by playing `base` on `scenarios` futures. Q is the mean, over the decision's draws, of
     gain + discount * V, and a node's V moves from its playouts' mean to the Q of its surest decision: the one with
-    the highest Q - range / (2 sqrt(n)).
+    the highest Q - range / (2 sqrt(n)). The base's decision stands unless that one leads it by a standard error.
 
     A node tries the base's decision first. After n visits it has tried at most 2 (n + 1)^widening decisions, and a
     decision has drawn as many outcomes, or more if they all end the lookahead. Equal outcomes share a node,
