@@ -11,6 +11,7 @@ from optant.model.sampling import as_family
 from optant.policies.distinct import distinct
 from optant.policies.proposals.proposal import Effort, Inapplicable
 from optant.policies.proposals.values import propose
+from optant.policies.values.policy import Weigher
 from optant.policies.values.spread import Spread
 
 BOTH = pytest.mark.parametrize("learn", [policies.backward_adp, policies.forward_adp])
@@ -306,3 +307,19 @@ def test_lucky_early_values_do_not_outlast_better_ones():
         for policy in (op.solve(gamble).policy, policies.forward_adp(gamble))
     )
     assert learned == pytest.approx(best, rel=0.05)
+
+
+def test_next_states_between_the_grids_points_are_not_weighed_one_by_one(monkeypatch):
+    hotel, weighed, options = problems.Hotel(rooms=10, horizon=7), [], Weigher.options
+
+    def counted(self, state, rows, t):
+        weighed.append(rows)
+        return options(self, state, rows, t)
+
+    monkeypatch.setattr(Weigher, "options", counted)
+    policy = policies.backward_adp(hotel)
+    assert 0 < max(weighed) <= 11 * 41
+    best, learned = (
+        op.simulate(hotel, each, replications=2000, seed=0).mean for each in (op.solve(hotel).policy, policy)
+    )
+    assert learned == pytest.approx(best, rel=0.03)

@@ -9,6 +9,7 @@ import numpy as np
 from optant.dp.states import ended_at
 from optant.model.functions import frozen
 from optant.model.problem import Problem
+from optant.model.spaces import Choice
 from optant.policies.distinct import distinct
 from optant.policies.futures import Batch, picked
 from optant.policies.values.fits import Constant, Fit, Fitter
@@ -22,6 +23,8 @@ from optant.support.types import Array, Floats
 LATTICE_STATES = 20_000
 _LATTICE_PAIRS = 2**21
 _LATTICE_DRAWS = 2**25
+# The most decisions that are weighed, over the horizon, at next states between the grid's points.
+_BETWEEN_PAIRS = 2**20
 _STEPS = 40
 # The decisions at the next states are kept between sweeps, so the sample is cut to give at most so many.
 _KEPT_PAIRS = 2**22
@@ -157,8 +160,30 @@ def _fitted(
             many = max(draws, min(512, _LATTICE_DRAWS // (horizon * sample.rows))) if whole and discrete else draws
             mean = _Expectation(weigher, sample, t, many, max(4 * draws, many, 2**17 // sample.rows if whole else 0))
             if mean.rows:
-                fits[t] = fitter(mean.post, mean(weigher.best(fits[t + 1], mean.reached, mean.count, t + 1)[1]))
+                fits[t] = fitter(
+                    mean.post, mean(_next_values(weigher, fits[t + 1], mean, t + 1, whole and not discrete))
+                )
     return Learned(weigher, tuple(fits))
+
+
+def _next_values(weigher: Weigher, fit: Fit, mean: _Expectation, t: int, between: bool) -> Floats:
+    """The best worth at each state reached. If very many lie `between` the grid's points, it is interpolated."""
+    problem = weigher.problem
+    affordable = _BETWEEN_PAIRS / (weigher.candidates.count * (problem.horizon or 1))
+    if between and mean.count > max(affordable, size := lattice_size(problem)):
+        grid = frozen(dict(lattice(problem)))
+        running = np.flatnonzero(~ended_at(problem, grid, int(size), t))
+        if len(running):
+            grid = picked(grid, running)
+            choices = {name: space for name, space in problem.state.items() if isinstance(space, Choice)}
+
+            def numbered(state: Batch) -> Batch:
+                places = {name: space.positions(state[name]).astype(np.int64) for name, space in choices.items()}
+                return {**state, **places}
+
+            table = Fitter("table", choices, weigher.seed)(numbered(grid), weigher.best(fit, grid, len(running), t)[1])
+            return table(numbered(mean.reached), mean.count)
+    return weigher.best(fit, mean.reached, mean.count, t)[1]
 
 
 def _settled(earlier: Learned, fitter: Fitter, sample: _Sample, draws: int, whole: bool) -> Learned:
