@@ -59,6 +59,7 @@ _MODULES = {
     "molte": "molte",
     "policies": "policies",
     "problems": "problems",
+    "questionnaire": "questionnaire",
     "read_table": "io.tables",
     "recommend": "policies.recommending.search",
     "rl": "rl",
