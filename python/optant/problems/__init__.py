@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from optant.problems.pathways import Pathways as Pathways
     from optant.problems.pricing import Pricing as Pricing
     from optant.problems.production import Production as Production
+    from optant.problems.question_toy import QuestionToy as QuestionToy
     from optant.problems.referral import Referral as Referral
     from optant.problems.run_in import RunIn as RunIn
     from optant.problems.shortest_path import ShortestPath as ShortestPath
@@ -49,6 +50,7 @@ _MODULES = {
     "Pathways": "pathways",
     "Pricing": "pricing",
     "Production": "production",
+    "QuestionToy": "question_toy",
     "Referral": "referral",
     "ResponseBidder": "ad_click.bidders",
     "RunIn": "run_in",
