@@ -62,6 +62,7 @@ _TYPES = {
         "problems.truckload": "Truckload",
         "problems.diabetes": "Diabetes",
         "problems.molecule": "Molecule",
+        "questionnaire.tree_plan": "TreePlan",
         "rl.approximation": "BasisPolicy",
         "rl.bases": "Axis Features LinearBasis RadialBasis",
         "rl.model_policies": "ModelPolicy",
