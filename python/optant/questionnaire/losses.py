@@ -1,0 +1,174 @@
+"""A questionnaire whose questions and decisions suit a loss, from a planner that knows only squared error.
+
+A decision moves only with how the expected loss *changes* from one decision to another. So the planner gets a few
+such differences of each row's loss as its targets, and the decisions are then fitted on the tree that it returns.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from optant.questionnaire.loss_plan import LossPlan
+from optant.questionnaire.node_decisions import fit_node_decisions
+from optant.questionnaire.plan import Plan, Survey, Training
+from optant.questionnaire.tree_plan import TreePlan
+from optant.supervised.base import Bounds
+from optant.supervised.candidates import read_bounds, read_decisions
+from optant.supervised.forbidden import allowed_range, forbidden_gaps
+from optant.supervised.forests import TaskForest
+from optant.supervised.loss import MAX_LOSS, Loss
+from optant.supervised.optima import find_optima
+from optant.supervised.responses import contrasts, slopes
+from optant.supervised.rows import Rows, tamed
+from optant.support.checks import on_offer
+from optant.support.types import Array, Floats
+
+Planner = Callable[[Survey, Training, int, int], Plan]
+
+_NAMED = ("absolute_error", "log_loss")
+_PILOT_TREES = 8
+_PILOT_ROWS = 4096
+# Columns scaled by this are predicted along with the targets, but have next to no say in the questions.
+_RIDER_WEIGHT = 1e-2
+
+
+def fit_under_loss(
+    planner: Planner,
+    survey: Survey,
+    training: Training,
+    loss: str | Callable[..., Any],
+    seed: int = 0,
+    threads: int = 1,
+    *,
+    labels: Iterable[Any] | None = None,
+    bounds: Bounds | None = None,
+    decisions: Iterable[Any] | None = None,
+) -> LossPlan:
+    """A plan that seeks the least E[loss(decision, y)], and whose expected error is that expected loss.
+
+    Args:
+        planner: Called as `planner(survey, training, seed, threads)`. It must return a `TreePlan`.
+        training: Its targets are y in its own units or, with `classes`, a 0 or 1 for each class.
+        loss: "absolute_error", "log_loss" (for classes), or a NumPy function of `decision` and `y` that returns one
+            number per row, such as `Pinball`, `Newsvendor` or `CostMatrix`.
+        labels: What the loss knows each class as. None is 0, 1, ...
+        bounds: (low, high) for a real decision. Either end may be None.
+        decisions: A list to choose from. Without it or `bounds`, that is the loss's own `decisions`, or else the
+            classes, or else any real number.
+    """
+    if isinstance(loss, str) and loss not in _NAMED:
+        raise ValueError(f"there is no loss named {loss!r}. {on_offer(loss, _NAMED)}")
+    if bounds is not None and decisions is not None:
+        raise ValueError(f"give bounds or decisions, not both: {bounds!r} and {decisions!r}")
+    k = training.targets.shape[1]
+    classes = read_decisions(range(k) if labels is None else labels) if training.classes else None
+    if classes is not None and len(classes) != k:
+        raise ValueError(f"there are {k} classes, but {len(classes)} labels")
+
+    def plan_on(given: Training) -> TreePlan:
+        if not isinstance(tree := planner(survey, given, seed, threads), TreePlan):
+            raise ValueError(f"a loss needs a planner that gives a tree, and this one gave a {type(tree).__name__}")
+        return tree
+
+    if loss == "log_loss":
+        if classes is None or bounds is not None or decisions is not None:
+            raise ValueError(
+                "log_loss judges the probabilities of classes: it needs classes, and no bounds or decisions"
+            )
+        return LossPlan(plan_on(training), "log_loss", classes.tolist(), floor=0.5 / (len(training.targets) + k))
+
+    function = _absolute_error if isinstance(loss, str) else loss
+    checked = Loss(function)
+    if others := sorted(set(checked.names) - {"decision", "y"}):
+        raise ValueError(f"a questionnaire's loss may name only decision and y, not {' and '.join(others)}")
+    if decisions is None and bounds is None:
+        decisions = getattr(function, "decisions", classes)
+    y = training.targets[:, 0] if k == 1 else training.targets
+    rows = _rows(y if classes is None else classes[training.targets.argmax(axis=1)])
+    if decisions is None:
+        return _fit_real(plan_on, survey, training.answers, function, rows, read_bounds(bounds), seed, threads)
+
+    listed = read_decisions(decisions)
+    checked.probe(listed, rows)
+    table = checked.tabulate(listed, rows, threads, lambda _: None)
+    if classes is None:
+        table = _moderated(table)
+        tree = _plan_with_riders(plan_on, training.answers, _contrasts(table, rows), table)
+        return LossPlan(tree, "listed", listed.tolist())
+    # With two classes every contrast is a multiple of the class itself.
+    if k <= 2:
+        tree = plan_on(training)
+    else:
+        tree = _plan_with_riders(plan_on, training.answers, _contrasts(_moderated(table), rows), training.targets)
+    return LossPlan(tree, "costs", listed.tolist(), np.minimum(checked.at(listed, _rows(classes)), MAX_LOSS))
+
+
+def _fit_real(
+    plan_on: Callable[[Training], TreePlan],
+    survey: Survey,
+    answers: Floats,
+    function: Callable[..., Any],
+    rows: Rows,
+    bounds: tuple[float, float],
+    seed: int,
+    threads: int,
+) -> LossPlan:
+    loss = Loss(function)
+    bounds = allowed_range(loss, rows, *bounds)
+    # The slopes matter only where decisions will fall, which a few trees show.
+    picked = np.random.default_rng(seed).permutation(len(rows))[:_PILOT_ROWS]
+    pilot = TaskForest(function, bounds=bounds, n_estimators=_PILOT_TREES, random_state=seed, n_jobs=threads)
+    piloted = pilot.fit(answers[picked], rows.values["y"][picked]).predict(answers[picked])
+    candidates = pilot.model_.candidates.values
+    ends = np.quantile(piloted, [0.02, 0.98])
+    low, high = candidates[np.abs(candidates[:, None] - ends).argmin(axis=0)]
+    targets = slopes(_moderated(loss.tabulate(candidates, rows, threads, lambda _: None)), candidates, low, high)
+
+    optima = find_optima(loss, rows, *bounds)
+    tree = _plan_with_riders(plan_on, answers, targets, tamed(optima.decisions, rows.weights)[:, None])
+    tree = fit_node_decisions(tree, survey, answers, loss, rows, optima, bounds)
+    gaps = np.reshape(forbidden_gaps(loss, rows, *bounds), (-1, 2))
+    return LossPlan(tree, "real", low=bounds[0], high=bounds[1], gaps=gaps)
+
+
+def _plan_with_riders(
+    plan_on: Callable[[Training], TreePlan], answers: Floats, targets: Floats, riders: Floats
+) -> TreePlan:
+    """A tree whose questions serve `targets`, and which predicts `riders`."""
+    centres, scale = riders.mean(axis=0), _spread(riders) / _RIDER_WEIGHT
+    columns = np.column_stack([(riders - centres) / scale, (targets - targets.mean(axis=0)) / _spread(targets)])
+    tree, kept = plan_on(Training(answers, columns)), slice(riders.shape[1])
+    return replace(
+        tree, intercept=tree.intercept[:, kept] * scale + centres, term_weights=tree.term_weights[:, kept] * scale
+    )
+
+
+def _contrasts(table: Floats, rows: Rows) -> Floats:
+    """Each row's losses less their mean, which treats all decisions alike, or their principal components."""
+    if table.shape[1] <= 8:
+        return np.asarray(table - table.mean(axis=1, keepdims=True))
+    return contrasts(table, *rows.sample(_PILOT_ROWS))
+
+
+def _moderated(table: Floats) -> Floats:
+    """With a forbidden decision's loss just enough to outweigh all other rows, so that sums keep their digits."""
+    allowed = table < MAX_LOSS
+    if allowed.all():
+        return table
+    return np.where(allowed, table, table[allowed].max() + (np.ptp(table[allowed]) or 1) * len(table))
+
+
+def _spread(columns: Floats) -> float:
+    return float(np.sqrt(columns.var(axis=0).sum())) or 1.0
+
+
+def _rows(y: Array) -> Rows:
+    return Rows({"y": y}, np.ones(len(y)), np.arange(len(y), dtype=np.int64))
+
+
+def _absolute_error(decision: Array, y: Array) -> Floats:
+    if y.dtype.kind not in "biuf" or y.ndim > 1:
+        raise ValueError("absolute_error needs y to be one column of numbers")
+    return np.asarray(np.abs(y.astype(np.float64) - decision))
