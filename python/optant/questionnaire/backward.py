@@ -1,0 +1,132 @@
+"""A questionnaire learned by regression, from the last question back to the first."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from optant.questionnaire.plan import DONE, KNOWN, Survey, Training
+from optant.questionnaire.predictors import (
+    MAX_SUBSETS,
+    PREDICTORS,
+    Features,
+    Predictor,
+    Regression,
+    random_interviews,
+    shown,
+)
+from optant.rl.regression import Choices, Layer, Learner, QFunction, learn_backward, row_keys
+from optant.support.types import Array, Floats, Integers
+
+_INTERVIEWS = 24_000
+_MAX_REPEATS = 16
+_SHORTLIST = 10
+
+
+@dataclass(frozen=True, eq=False)
+class BackwardPlan:
+    """`gains[k]` estimates, after k questions, the loss that each next question and those after it will save."""
+
+    features: Features
+    gains: list[QFunction]
+    predictor: Predictor
+    error: Regression
+
+    def next_questions(self, answers: Floats, asked: Array) -> Integers:
+        questions, steps = np.full(len(answers), DONE), asked.sum(axis=1)
+        allowed = _allowed(self.features, asked)
+        for step in np.unique(steps[allowed.any(axis=1)]) if self.gains else ():
+            rows = np.flatnonzero(steps == step)
+            gain = self.gains[min(step, len(self.gains) - 1)]
+            values = gain(_states(self.features, answers[rows], asked[rows]), allowed[rows])
+            valued = ~np.isnan(values).all(axis=1)
+            questions[rows[valued]] = np.nanargmax(values[valued], axis=1)
+        return questions
+
+    def predict(self, answers: Floats, asked: Array) -> tuple[Floats, Floats]:
+        if not len(answers):
+            return self.predictor(np.full((1, answers.shape[1]), np.nan))[:0], np.zeros(0)
+        return self.predictor(answers), self.error(self.features.with_masks(answers))[:, 0].clip(0)
+
+
+def fit_backward(
+    survey: Survey, training: Training, seed: int = 0, threads: int = 1, regressor: Any = None, predictor: str = "masks"
+) -> BackwardPlan:
+    """Learn Q_k(s, j) = E[loss(s) - loss(s') + max over j' of Q_{k+1}(s', j')] (Logé 2021, section 9.3).
+
+    Here s is what k questions have shown, s' adds the answer to question j, and the loss is the predictor's squared
+    error. Training rows are interviewed at random, and each half is scored by a predictor fitted on the other. With many
+    questions, only a shortlist is ever asked: ten, or twice as many as the budget buys, by a forest's importances.
+
+    Args:
+        regressor: Any scikit-learn regressor, for the Q-values and the predictor. None is a forest.
+        predictor: "masks", "subsets", "imputation" or "kernel".
+    """
+    if not isinstance(predictor, str) or predictor not in PREDICTORS:
+        raise ValueError(f"predictor must be one of {', '.join(map(repr, PREDICTORS))}, not {predictor!r}")
+    if (n := len(training.answers)) < 2:
+        raise ValueError(f"backward learning needs at least 2 rows, not {n}")
+    rng, learner = np.random.default_rng(seed), Learner(1, regressor, seed=seed, threads=threads)
+    features = Features(survey, training.answers, _shortlist(survey, training, seed, threads))
+    rows = np.tile(np.arange(n), int(np.clip(_INTERVIEWS // n, 1, _MAX_REPEATS)))
+    asked, picks = zip(*random_interviews(features, len(rows), rng), strict=True)
+    seen = np.stack([shown(survey, training.answers[rows], step) for step in asked])
+    if predictor == "subsets":
+        _require_few_subsets(seen[..., features.columns])
+
+    losses, second = np.empty(seen.shape[:2]), rng.permutation(n) % 2 == 1
+    for half in (second, ~second):
+        scored = seen[:, half[rows]]
+        predict = PREDICTORS[predictor](features, training.at(~half), learner)
+        predicted = predict(np.vstack(scored)).reshape(*scored.shape[:2], -1)
+        losses[:, half[rows]] = ((predicted - training.targets[rows[half[rows]]]) ** 2).sum(axis=2)
+
+    def layer_at(step: int) -> Layer:
+        going, onward = picks[step] >= 0, picks[step + 1] >= 0
+        return Layer(
+            Choices(_states(features, seen[step, going], asked[step][going]), picks[step][going]),
+            (losses[step] - losses[step + 1])[going],
+            onward[going],
+            _states(features, seen[step + 1, onward], asked[step + 1][onward]),
+            _allowed(features, asked[step + 1][onward]),
+        )
+
+    gains = learn_backward(layer_at, len(asked) - 1, replace(learner, n_actions=len(survey.costs)))
+    sample = rng.permutation(losses.size)[:_INTERVIEWS]
+    error = Regression(features.with_masks(np.vstack(seen)[sample]), losses.reshape(-1, 1)[sample], learner)
+    return BackwardPlan(features, gains, PREDICTORS[predictor](features, training, learner), error)
+
+
+def _states(features: Features, answers: Floats, asked: Array) -> Floats:
+    skipped = features.survey.revealed(asked) & np.isnan(answers)
+    return np.hstack([features.values(answers), asked[:, features.questions], skipped[:, features.columns]])
+
+
+def _allowed(features: Features, asked: Array) -> Array:
+    return np.asarray(features.survey.affordable(asked) & features.questions)
+
+
+def _require_few_subsets(seen: Floats) -> None:
+    if (count := len(np.unique(row_keys(np.isnan(np.vstack(seen)))))) > MAX_SUBSETS:
+        raise ValueError(
+            f"predictor='subsets' would fit a model for each of {count} sets of answers, and the limit is "
+            f"{MAX_SUBSETS}: use 'masks', which fits one"
+        )
+
+
+def _shortlist(survey: Survey, training: Training, seed: int, threads: int) -> Array:
+    """The questions to explore. Random interviews would seldom meet a good set among many."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    everything = np.ones(len(survey.costs), bool)
+    size = max(_SHORTLIST, 2 * int((np.sort(survey.costs).cumsum() <= survey.budget).sum()))
+    if len(everything) <= size:
+        return everything
+    features = Features(survey, training.answers, everything)
+    forest = ExtraTreesRegressor(32, min_samples_leaf=5, random_state=seed % 2**32, n_jobs=threads)
+    forest.fit(features.values(training.answers), training.targets.squeeze() / (training.targets.std() or 1))
+    question = survey.question_of[features.source]
+    worth = np.bincount(question[question != KNOWN], forest.feature_importances_[question != KNOWN], len(everything))
+    affordable = survey.affordable(~everything[None])[0]
+    order = np.argsort(np.where(affordable, -worth / survey.costs, np.inf), kind="stable")
+    return np.isin(np.arange(len(everything)), order[:size])
