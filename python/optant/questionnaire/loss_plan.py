@@ -77,7 +77,8 @@ class LossPlan:
 
     @classmethod
     def from_saved(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"tree": TreePlan.from_saved(state["tree"])})
+        parts: dict[str, Any] = state | {"tree": TreePlan.from_saved(state["tree"])}
+        return cls(**parts)
 
     def _scores(self, predictions: Floats) -> Floats:
         if self.kind == "costs":

@@ -16,7 +16,7 @@ from optant.questionnaire.plan import Plan, Survey, Training
 from optant.questionnaire.tree_plan import TreePlan
 from optant.supervised.base import Bounds
 from optant.supervised.candidates import read_bounds, read_decisions
-from optant.supervised.forbidden import allowed_range, forbidden_gaps
+from optant.supervised.forbidden import allowed_range, clear_of, forbidden_gaps
 from optant.supervised.forests import TaskForest
 from optant.supervised.loss import MAX_LOSS, Loss
 from optant.supervised.optima import find_optima
@@ -117,20 +117,24 @@ def _fit_real(
 ) -> LossPlan:
     loss = Loss(function)
     bounds = allowed_range(loss, rows, *bounds)
+    gaps = forbidden_gaps(loss, rows, *bounds)
+
+    def allowed(decisions: Floats) -> Floats:
+        return clear_of(gaps, decisions.clip(*bounds))
+
     # The slopes matter only where decisions will fall, which a few trees show.
     picked = np.random.default_rng(seed).permutation(len(rows))[:_PILOT_ROWS]
     pilot = TaskForest(function, bounds=bounds, n_estimators=_PILOT_TREES, random_state=seed, n_jobs=threads)
     piloted = pilot.fit(answers[picked], rows.values["y"][picked]).predict(answers[picked])
-    candidates = pilot.model_.candidates.values
+    candidates = np.unique(allowed(pilot.model_.candidates.values))
     ends = np.quantile(piloted, [0.02, 0.98])
     low, high = candidates[np.abs(candidates[:, None] - ends).argmin(axis=0)]
     targets = slopes(_moderated(loss.tabulate(candidates, rows, threads, lambda _: None)), candidates, low, high)
 
     optima = find_optima(loss, rows, *bounds)
     tree = _plan_with_riders(plan_on, answers, targets, tamed(optima.decisions, rows.weights)[:, None])
-    tree = fit_node_decisions(tree, survey, answers, loss, rows, optima, bounds)
-    gaps = np.reshape(forbidden_gaps(loss, rows, *bounds), (-1, 2))
-    return LossPlan(tree, "real", low=bounds[0], high=bounds[1], gaps=gaps)
+    tree = fit_node_decisions(tree, survey, answers, loss, rows, optima, allowed)
+    return LossPlan(tree, "real", low=bounds[0], high=bounds[1], gaps=np.reshape(gaps, (-1, 2)))
 
 
 def _plan_with_riders(

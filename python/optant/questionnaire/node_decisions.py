@@ -1,6 +1,6 @@
 """Refitting each node of a tree, so that it gives the real decision of least loss."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -20,9 +20,15 @@ _INHERITED_REGRET_ROWS = 2.0
 
 
 def fit_node_decisions(
-    tree: TreePlan, survey: Survey, answers: Floats, loss: Loss, rows: Rows, optima: Optima, bounds: tuple[float, float]
+    tree: TreePlan,
+    survey: Survey,
+    answers: Floats,
+    loss: Loss,
+    rows: Rows,
+    optima: Optima,
+    allowed: Callable[[Floats], Floats],
 ) -> TreePlan:
-    """From a tree that predicts the rows' own best decisions, one whose predictions minimise the loss.
+    """From a tree that predicts the rows' own best decisions, one whose predictions, made `allowed`, minimise the loss.
 
     A node starts from its prediction plus the margin that its rows had at their previous nodes, and fits a ridge
     correction on its own terms. Its error is its rows' mean loss, with the part above their own optima enlarged by
@@ -43,7 +49,7 @@ def fit_node_decisions(
                 values = _term_values(tree, terms, known)
                 start = intercept[node] + values @ weights[terms]
                 margin, own_rows = margins[members].mean(), rows.take(members)
-                search = _Correction(loss, own_rows, values, start + margin, optima.decisions[members], bounds)
+                search = _Correction(loss, own_rows, values, start + margin, optima.decisions[members], allowed)
                 constant, slopes, losses = search.best(_PRIOR_ROWS if node else 0)
                 margin += constant
                 weights[terms] += slopes
@@ -72,7 +78,8 @@ def _visits(tree: TreePlan, survey: Survey, answers: Floats) -> Iterator[tuple[I
     asked = np.zeros((len(answers), len(survey.costs)), bool)
     # The number of steps of each row's interview before each answer was revealed.
     hidden_for = np.zeros(answers.shape, np.int32)
-    stops, rows = [], np.arange(len(answers))
+    stops: list[Integers] = []
+    rows = np.arange(len(answers))
     while rows.size:
         revealed = survey.revealed(asked[rows])
         hidden_for[rows] += ~revealed
@@ -99,14 +106,15 @@ class _Correction(_Search):
     """The search of `TaskLinear`, for a change to decisions that are nearly right already."""
 
     def __init__(
-        self, loss: Loss, rows: Rows, values: Floats, start: Floats, own: Array, bounds: tuple[float, float]
+        self, loss: Loss, rows: Rows, values: Floats, start: Floats, own: Array, allowed: Callable[[Floats], Floats]
     ) -> None:
         varied = np.ptp(values, axis=0) > 0
         self._centres, self._scales = values.mean(axis=0), np.where(varied, values.std(axis=0), np.inf)
         self._offsets, self._width = start, float(np.abs(own - start).mean())
         # The search leaves its first column unpenalised, and here the constant is to shrink too.
         columns = [np.zeros(len(rows)), np.ones(len(rows)), (values - self._centres) / self._scales]
-        super().__init__(loss, rows, np.column_stack(columns), bounds)
+        super().__init__(loss, rows, np.column_stack(columns), (-np.inf, np.inf))
+        self._allowed = allowed
 
     def best(self, alpha: float) -> tuple[float, Floats, Floats]:
         """The change to the constant and to each term's weight, and the rows' losses after it."""
@@ -125,4 +133,4 @@ class _Correction(_Search):
         return np.zeros(self._matrix.shape[1]), self._width
 
     def _losses(self, decisions: Floats) -> Floats:
-        return super()._losses(self._offsets + decisions)
+        return super()._losses(self._allowed(self._offsets + decisions))
