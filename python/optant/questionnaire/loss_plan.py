@@ -70,7 +70,11 @@ class LossPlan:
             return predictions[:, 0]
         alike = len(set(map(type, self.decisions))) == 1 and np.isscalar(self.decisions[0])
         decisions = np.array(self.decisions) if alike else np.fromiter(self.decisions, object)
-        return np.asarray(decisions[self._scores(predictions).argmin(axis=1)])
+        return np.asarray(decisions[self.choices(predictions)])
+
+    def choices(self, predictions: Floats) -> Integers:
+        """The place of each row's decision among the `decisions`."""
+        return np.asarray(self._scores(predictions).argmin(axis=1))
 
     def saved_state(self) -> dict[str, Any]:
         return vars(self) | {"tree": self.tree.saved_state()}

@@ -4,6 +4,7 @@ A decision moves only with how the expected loss *changes* from one decision to 
 such differences of each row's loss as its targets, and the decisions are then fitted on the tree that it returns.
 """
 
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from optant.questionnaire.loss_plan import LossPlan
 from optant.questionnaire.node_decisions import fit_node_decisions
-from optant.questionnaire.plan import Plan, Survey, Training
+from optant.questionnaire.plan import Plan, Survey, Training, interview
 from optant.questionnaire.tree_plan import TreePlan
 from optant.supervised.base import Bounds
 from optant.supervised.candidates import read_bounds, read_decisions
@@ -23,13 +24,14 @@ from optant.supervised.optima import find_optima
 from optant.supervised.responses import contrasts, slopes
 from optant.supervised.rows import Rows, tamed
 from optant.support.checks import on_offer
-from optant.support.types import Array, Floats
+from optant.support.types import Array, Floats, Integers
 
 Planner = Callable[[Survey, Training, int, int], Plan]
 
 _NAMED = ("absolute_error", "log_loss")
 _PILOT_TREES = 8
 _PILOT_ROWS = 4096
+_LEAST_HELD_ROWS = 50
 # Columns scaled by this are predicted along with the targets, but have next to no say in the questions.
 _RIDER_WEIGHT = 1e-2
 
@@ -80,8 +82,7 @@ def fit_under_loss(
         return LossPlan(plan_on(training), "log_loss", classes.tolist(), floor=0.5 / (len(training.targets) + k))
 
     function = _absolute_error if isinstance(loss, str) else loss
-    checked = Loss(function)
-    if others := sorted(set(checked.names) - {"decision", "y"}):
+    if others := sorted(set(Loss(function).names) - {"decision", "y"}):
         raise ValueError(f"a questionnaire's loss may name only decision and y, not {' and '.join(others)}")
     if decisions is None and bounds is None:
         decisions = getattr(function, "decisions", classes)
@@ -89,20 +90,57 @@ def fit_under_loss(
     rows = _rows(y if classes is None else classes[training.targets.argmax(axis=1)])
     if decisions is None:
         return _fit_real(plan_on, survey, training.answers, function, rows, read_bounds(bounds), seed, threads)
+    return _fit_listed(plan_on, survey, training, function, rows, read_decisions(decisions), classes, seed, threads)
 
-    listed = read_decisions(decisions)
-    checked.probe(listed, rows)
-    table = checked.tabulate(listed, rows, threads, lambda _: None)
-    if classes is None:
-        table = _moderated(table)
-        tree = _plan_with_riders(plan_on, training.answers, _contrasts(table, rows), table)
-        return LossPlan(tree, "listed", listed.tolist())
-    # With two classes every contrast is a multiple of the class itself.
-    if k <= 2:
-        tree = plan_on(training)
-    else:
-        tree = _plan_with_riders(plan_on, training.answers, _contrasts(_moderated(table), rows), training.targets)
-    return LossPlan(tree, "costs", listed.tolist(), np.minimum(checked.at(listed, _rows(classes)), MAX_LOSS))
+
+def _fit_listed(
+    plan_on: Callable[[Training], TreePlan],
+    survey: Survey,
+    training: Training,
+    function: Callable[..., Any],
+    rows: Rows,
+    listed: Array,
+    classes: Array | None,
+    seed: int,
+    threads: int,
+) -> LossPlan:
+    """Plan on the contrasts of the losses or, if held-out rows clearly favour that, on what all answers would decide.
+
+    An answer can move the expected losses far and never change which is least. Only the second way sees that.
+    """
+    loss = Loss(function)
+    loss.probe(listed, rows)
+    table = _moderated(loss.tabulate(listed, rows, threads, lambda _: None))
+
+    def fit(at: Integers, imitate: bool) -> LossPlan:
+        answers, targets = training.answers[at], table[at]
+        if imitate:
+            pilot = TaskForest(function, decisions=listed, n_estimators=_PILOT_TREES, random_state=seed, n_jobs=threads)
+            targets = np.empty_like(targets)
+            for own, other in itertools.permutations(np.array_split(np.arange(len(at)), 2)):
+                pilot.fit(answers[other[:_PILOT_ROWS]], rows.values["y"][at[other[:_PILOT_ROWS]]])
+                targets[own] = pilot.predict(answers[own])[:, None] == listed
+        targets = _contrasts(targets, rows.take(at))
+        if classes is None:
+            return LossPlan(_plan_with_riders(plan_on, answers, targets, table[at]), "listed", listed.tolist())
+        # With two classes every contrast is a multiple of the class itself.
+        if len(classes) <= 2 and not imitate:
+            tree = plan_on(training.at(at))
+        else:
+            tree = _plan_with_riders(plan_on, answers, targets, training.targets[at])
+        return LossPlan(tree, "costs", listed.tolist(), np.minimum(loss.at(listed, _rows(classes)), MAX_LOSS))
+
+    order = np.random.default_rng(seed).permutation(len(rows))
+    held, kept = np.split(order, [len(order) // 3])
+    if len(held) < _LEAST_HELD_ROWS:
+        return fit(order, False)
+
+    def held_losses(plan: LossPlan) -> Floats:
+        predictions, _ = plan.predict(*interview(plan, survey, training.answers[held]))
+        return np.asarray(table[held, plan.choices(predictions)])
+
+    gains = held_losses(fit(kept, False)) - held_losses(fit(kept, True))
+    return fit(order, bool(gains.mean() > gains.std() / np.sqrt(len(gains))))
 
 
 def _fit_real(
