@@ -35,7 +35,14 @@ class Survey:
 
     def affordable(self, asked: Array) -> Array:
         """The questions (n, questions) that may come next."""
-        return np.asarray(~asked & ((asked @ self.costs)[:, None] + self.costs <= self.budget * (1 + _SLACK)))
+        return np.asarray(~asked & self.within_budget((asked @ self.costs)[:, None] + self.costs))
+
+    def check_next(self, asked: Array, questions: Integers) -> None:
+        if not self.affordable(asked)[np.arange(len(asked)), questions].all():
+            raise ValueError("the plan asks a question twice, or one beyond the budget")
+
+    def within_budget(self, spent: Floats) -> Array:
+        return np.asarray(spent <= self.budget * (1 + _SLACK))
 
 
 class Training(NamedTuple):
@@ -77,8 +84,7 @@ def interview(
             break
         questions = plan.next_questions(seen[rows], asked[rows])
         rows, questions = rows[questions != DONE], questions[questions != DONE]
-        if not survey.affordable(asked[rows])[np.arange(len(rows)), questions].all():
-            raise ValueError("the plan asks a question twice, or one beyond the budget")
+        survey.check_next(asked[rows], questions)
         asked[rows, questions] = True
         seen[rows] = np.where(survey.revealed(asked[rows]), answers[rows], np.nan)
     return seen, asked
