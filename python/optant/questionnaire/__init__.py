@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from optant.support.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from optant.questionnaire.plan import Survey as Survey
+    from optant.questionnaire.estimator import Questionnaire as Questionnaire
 
 _MODULES = {
-    "Survey": "plan",
+    "Questionnaire": "estimator",
 }
 __all__ = list(_MODULES)
 __getattr__, __dir__ = lazy_names(__name__, _MODULES)
