@@ -7,19 +7,21 @@ import numpy as np
 
 from optant.questionnaire.plan import DONE, KNOWN, Survey, Training
 from optant.questionnaire.predictors import (
-    MAX_SUBSETS,
     PREDICTORS,
     Features,
     Predictor,
     Regression,
     random_interviews,
     shown,
+    without_copies,
 )
 from optant.rl.regression import Choices, Layer, Learner, QFunction, learn_backward, row_keys
 from optant.support.types import Array, Floats, Integers
 
 _INTERVIEWS = 24_000
-_MAX_REPEATS = 16
+_MAX_REPEATS = 32
+_FEW_SUBSETS = 250
+_MAX_SUBSETS = 1000
 _SHORTLIST = 10
 
 
@@ -33,15 +35,7 @@ class BackwardPlan:
     error: Regression
 
     def next_questions(self, answers: Floats, asked: Array) -> Integers:
-        questions, steps = np.full(len(answers), DONE), asked.sum(axis=1)
-        allowed = _allowed(self.features, asked)
-        for step in np.unique(steps[allowed.any(axis=1)]) if self.gains else ():
-            rows = np.flatnonzero(steps == step)
-            gain = self.gains[min(step, len(self.gains) - 1)]
-            values = gain(_states(self.features, answers[rows], asked[rows]), allowed[rows])
-            valued = ~np.isnan(values).all(axis=1)
-            questions[rows[valued]] = np.nanargmax(values[valued], axis=1)
-        return questions
+        return _best_questions(self.features, self.gains, answers, asked)
 
     def predict(self, answers: Floats, asked: Array) -> tuple[Floats, Floats]:
         if not len(answers):
@@ -50,7 +44,7 @@ class BackwardPlan:
 
 
 def fit_backward(
-    survey: Survey, training: Training, seed: int = 0, threads: int = 1, regressor: Any = None, predictor: str = "masks"
+    survey: Survey, training: Training, seed: int = 0, threads: int = 1, regressor: Any = None, predictor: str = "auto"
 ) -> BackwardPlan:
     """Learn Q_k(s, j) = E[loss(s) - loss(s') + max over j' of Q_{k+1}(s', j')] (Logé 2021, section 9.3).
 
@@ -60,41 +54,74 @@ def fit_backward(
 
     Args:
         regressor: Any scikit-learn regressor, for the Q-values and the predictor. None is a forest.
-        predictor: "masks", "subsets", "imputation" or "kernel".
+        predictor: "subsets", "masks", "imputation" or "kernel". "auto" is "subsets" if they are few, else "masks".
     """
-    if not isinstance(predictor, str) or predictor not in PREDICTORS:
-        raise ValueError(f"predictor must be one of {', '.join(map(repr, PREDICTORS))}, not {predictor!r}")
+    if predictor not in (names := ("auto", *PREDICTORS)):
+        raise ValueError(f"predictor must be one of {', '.join(map(repr, names))}, not {predictor!r}")
     if (n := len(training.answers)) < 2:
         raise ValueError(f"backward learning needs at least 2 rows, not {n}")
     rng, learner = np.random.default_rng(seed), Learner(1, regressor, seed=seed, threads=threads)
     features = Features(survey, training.answers, _shortlist(survey, training, seed, threads))
-    rows = np.tile(np.arange(n), int(np.clip(_INTERVIEWS // n, 1, _MAX_REPEATS)))
+    # Repeated rows are cheap, since the forest merges them.
+    distinct = len(np.unique(row_keys(training.answers[:, features.columns])))
+    interviews = _INTERVIEWS * (4 if regressor is None and 4 * distinct < n else 1)
+    rows = np.tile(np.arange(n), int(np.clip(interviews // n, 1, _MAX_REPEATS)))
     asked, picks = zip(*random_interviews(features, len(rows), rng), strict=True)
     seen = np.stack([shown(survey, training.answers[rows], step) for step in asked])
-    if predictor == "subsets":
-        _require_few_subsets(seen[..., features.columns])
+    build = PREDICTORS[_chosen(predictor, seen[..., features.columns])]
+    second = rng.permutation(n) % 2 == 1
+    halves = [(half, build(features, training.at(~half), learner)) for half in (second, ~second)]
 
-    losses, second = np.empty(seen.shape[:2]), rng.permutation(n) % 2 == 1
-    for half in (second, ~second):
-        scored = seen[:, half[rows]]
-        predict = PREDICTORS[predictor](features, training.at(~half), learner)
-        predicted = predict(np.vstack(scored)).reshape(*scored.shape[:2], -1)
-        losses[:, half[rows]] = ((predicted - training.targets[rows[half[rows]]]) ** 2).sum(axis=2)
+    def losses_of(seen: Floats, rows: Array) -> Floats:
+        losses = np.empty(seen.shape[:2])
+        for half, predict in halves:
+            scored = seen[:, half[rows]]
+            predicted = predict(np.concatenate(scored)).reshape(*scored.shape[:2], -1)
+            losses[:, half[rows]] = ((predicted - training.targets[rows[half[rows]]]) ** 2).sum(axis=2)
+        return losses
+
+    losses = losses_of(seen, rows)
 
     def layer_at(step: int) -> Layer:
-        going, onward = picks[step] >= 0, picks[step + 1] >= 0
+        going = without_copies(rows, asked[step], picks[step])
+        going = going[picks[step][going] >= 0]
+        onward = going[picks[step + 1][going] >= 0]
         return Layer(
             Choices(_states(features, seen[step, going], asked[step][going]), picks[step][going]),
             (losses[step] - losses[step + 1])[going],
-            onward[going],
+            picks[step + 1][going] >= 0,
             _states(features, seen[step + 1, onward], asked[step + 1][onward]),
             _allowed(features, asked[step + 1][onward]),
         )
 
     gains = learn_backward(layer_at, len(asked) - 1, replace(learner, n_actions=len(survey.costs)))
-    sample = rng.permutation(losses.size)[:_INTERVIEWS]
-    error = Regression(features.with_masks(np.vstack(seen)[sample]), losses.reshape(-1, 1)[sample], learner)
-    return BackwardPlan(features, gains, PREDICTORS[predictor](features, training, learner), error)
+    # The expected loss is learned where the plan leads, which random interviews seldom reach.
+    path = _follow(features, gains, training.answers)
+    errors = losses_of(path, np.arange(n)).reshape(-1, 1)
+    error = Regression(features.with_masks(np.concatenate(path)), errors, learner)
+    return BackwardPlan(features, gains, build(features, training, learner), error)
+
+
+def _best_questions(features: Features, gains: list[QFunction], answers: Floats, asked: Array) -> Integers:
+    questions, steps = np.full(len(answers), DONE), asked.sum(axis=1)
+    allowed = _allowed(features, asked)
+    for step in np.unique(steps[allowed.any(axis=1)]) if gains else ():
+        rows = np.flatnonzero(steps == step)
+        gain = gains[min(step, len(gains) - 1)]
+        values = gain(_states(features, answers[rows], asked[rows]), allowed[rows])
+        valued = ~np.isnan(values).all(axis=1)
+        questions[rows[valued]] = np.nanargmax(values[valued], axis=1)
+    return questions
+
+
+def _follow(features: Features, gains: list[QFunction], answers: Floats) -> Floats:
+    """What is seen of these answers at each step of the plan's interviews: (steps, n, p)."""
+    asked = np.zeros((len(answers), len(features.questions)), bool)
+    path = [shown(features.survey, answers, asked)]
+    while (going := (questions := _best_questions(features, gains, path[-1], asked)) != DONE).any():
+        asked[going, questions[going]] = True
+        path.append(shown(features.survey, answers, asked))
+    return np.stack(path)
 
 
 def _states(features: Features, answers: Floats, asked: Array) -> Floats:
@@ -106,12 +133,16 @@ def _allowed(features: Features, asked: Array) -> Array:
     return np.asarray(features.survey.affordable(asked) & features.questions)
 
 
-def _require_few_subsets(seen: Floats) -> None:
-    if (count := len(np.unique(row_keys(np.isnan(np.vstack(seen)))))) > MAX_SUBSETS:
+def _chosen(predictor: str, seen: Floats) -> str:
+    count = len(np.unique(row_keys(np.isnan(np.concatenate(seen)))))
+    if predictor == "auto":
+        return "subsets" if count <= _FEW_SUBSETS else "masks"
+    if predictor == "subsets" and count > _MAX_SUBSETS:
         raise ValueError(
             f"predictor='subsets' would fit a model for each of {count} sets of answers, and the limit is "
-            f"{MAX_SUBSETS}: use 'masks', which fits one"
+            f"{_MAX_SUBSETS}: use 'masks', which fits one"
         )
+    return predictor
 
 
 def _shortlist(survey: Survey, training: Training, seed: int, threads: int) -> Array:

@@ -52,7 +52,7 @@ class CellTable:
         _, first, which, counts = np.unique(row_keys(codes), True, True, True)
         self.codes = codes[first].T.copy()
         # Centred, so that sums of squares keep their digits.
-        self.centre = training.targets.mean(axis=0)
+        self.centre = training.targets[0] + (training.targets - training.targets[0]).mean(axis=0)
         targets = training.targets - self.centre
         moments = [*targets.T, (targets**2).sum(axis=1)]
         self._moments = [counts.astype(float), *(np.bincount(which, moment) for moment in moments)]
@@ -62,12 +62,24 @@ class CellTable:
         cell_of, estimate = np.zeros(len(first), np.int32), np.zeros((1, targets.shape[1]))
         whole = Cells(cell_of, np.zeros(1, np.int64), rows, estimate, 1 / rows, loss, loss / rows, noise)
         self._cells: dict[Columns, Cells] = {frozenset(): whole}
+        self._coarser: dict[Columns, Columns] = {}
 
     def __getitem__(self, columns: Columns) -> Cells:
         if columns not in self._cells:
             last = min(sorted(columns), key=lambda column: self[columns - {column}].loss.sum())
+            self._coarser[columns] = columns - {last}
             self._cells[columns] = self._divide(self[columns - {last}], last)
         return self._cells[columns]
+
+    def stand_ins(self, columns: Columns, column: int, row: int) -> dict[int, tuple[Cells, int]]:
+        """For each code of `column`, the finest cell that can predict for this distinct row had it answered so."""
+        found: dict[int, tuple[Cells, int]] = {}
+        while column in columns:
+            cells, others = self[columns], self[columns - {column}].cell_of
+            for cell in np.flatnonzero(others[cells.member] == others[row]).tolist():
+                found.setdefault(int(self.codes[column, cells.member[cell]]), (cells, cell))
+            columns = self._coarser[columns]
+        return found
 
     def _divide(self, coarse: Cells, column: int) -> Cells:
         keys = coarse.cell_of.astype(np.int64) * (len(self.levels[column]) + 1) + self.codes[column]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optant.questionnaire.cells import CellTable, Columns
+from optant.questionnaire.cells import Cells, CellTable, Columns
 from optant.questionnaire.plan import DONE, KNOWN, Survey, Training
 from optant.questionnaire.tree_plan import NONE, TreePlan
 from optant.support.types import Floats, Integers
@@ -34,9 +34,10 @@ def fit_exact(survey: Survey, training: Training, seed: int = 0, threads: int = 
 
         V(S, c) = min(loss(S, c), min over j of the sum of V(S + j, c') over the cells c' into which j divides c)
 
-    where the loss is that of `CellTable`'s shrunk means. A column that is known at the start, or whose question has
-    been asked, is free. After a skip or a category that training seldom or never saw in that cell, the plan is the
-    best one for the remaining budget. Nothing is random or threaded: `seed` and `threads` are what all planners take.
+    where the loss is that of `CellTable`'s shrunk means, and each further branch must save one row's noise.
+    A column that is known at the start, or whose question has been asked, is free. After a skip that training seldom
+    saw there, or a new category, the plan is the best one for the remaining budget.
+    Nothing is random or threaded: `seed` and `threads` are what all planners take.
     """
     if obstacle := _obstacle(survey, training, _MAX_WORK):
         raise ValueError(f"exact planning needs a small table of discrete answers, but {obstacle}")
@@ -91,8 +92,11 @@ class _Programme:
             least, choice = cells.loss.copy(), np.full(len(cells.loss), NONE)
             # Of equally good columns, a free one comes first.
             for column in sorted(_within_reach(self._survey, used), key=lambda c: self._question(c, used) != DONE):
-                parents = cells.cell_of[self._table[told | {column}].member]
+                finer = self._table[told | {column}]
+                parents = cells.cell_of[finer.member]
                 loss = np.bincount(parents, self._solve(told | {column}, used | {column})[0])
+                # Without a toll on each further branch, the best of many useless columns would seem to gain.
+                loss += (np.bincount(parents) - 1) * finer.noise
                 better = (loss < least - self._tie * cells.counts) & (np.bincount(parents) > 1)
                 least[better], choice[better] = loss[better], column
             self._solved[told, used] = least, choice
@@ -104,31 +108,36 @@ class _Programme:
         free = question_of[column] == KNOWN or any(question_of[other] == question_of[column] for other in used)
         return DONE if free else int(question_of[column])
 
+    def _leaf(self, cells: Cells, cell: int) -> int:
+        node = {"question": DONE, "column": NONE, "threshold": 0.0, "equals": False, "children": [NONE] * 3}
+        self._nodes.append(node | {"intercept": self._table.centre + cells.estimate[cell], "error": cells.error[cell]})
+        return len(self._nodes) - 1
+
     def _grow(self, told: Columns, used: Columns, cell: int) -> int:
         """Add a state's subtree, and return its root."""
-        table, cells, root = self._table, self._table[told], len(self._nodes)
-        column = int(self._solve(told, used)[1][cell])
-        node = {"question": DONE, "column": column, "threshold": 0.0, "equals": False, "children": [NONE] * 3}
-        node |= {"intercept": table.centre + cells.estimate[cell], "error": cells.error[cell]}
+        table, cells = self._table, self._table[told]
+        root, column = self._leaf(cells, cell), int(self._solve(told, used)[1][cell])
         if column == NONE:
-            self._nodes.append(node)
             return root
 
-        finer, levels = table[told | {column}], table.levels[column]
-        parts = np.flatnonzero(cells.cell_of[finer.member] == cell)
-        part_of = dict(sorted(zip(table.codes[column, finer.member[parts]].tolist(), parts.tolist(), strict=True)))
-        skipped = part_of.pop(len(levels), None)
-        answers, unordered = levels[list(part_of)], bool(self._survey.categories[column])
+        finer, levels, unordered = table[told | {column}], table.levels[column], bool(self._survey.categories[column])
+        parts = dict(sorted(table.stand_ins(told | {column}, column, cells.member[cell]).items()))
+        source, skipped = parts.pop(len(levels), (cells, cell))
+        common = source is finer and finer.counts[skipped] >= _SKIPPING_ROWS
+        answers = levels[list(parts)]
         # One test for each answer. A number that training lacks goes with the nearest, so the last test takes any.
-        cuts = answers if unordered else answers[:-1] / 2 + answers[1:] / 2 if len(answers) > 1 else answers
-        tests = [node | {"threshold": cut, "equals": unordered} for cut in cuts]
+        cuts = answers if unordered or len(answers) == 1 else answers[:-1] / 2 + answers[1:] / 2
+        tests = [self._nodes[root] | {"column": column, "threshold": cut, "equals": unordered} for cut in cuts]
         tests[0]["question"] = self._question(column, used)
-        self._nodes += tests
+        self._nodes[root:] = tests
 
-        branches = [self._grow(told | {column}, used | {column}, part) for part in part_of.values()]
-        common = skipped is not None and finer.counts[skipped] >= _SKIPPING_ROWS
-        unknown = self._grow(told, used | {column}, cell) if unordered or not common else NONE
-        missing = self._grow(told | {column}, used | {column}, skipped) if skipped is not None and common else unknown
+        used |= {column}
+        branches = [
+            self._grow(told | {column}, used, part) if source is finer else self._leaf(source, part)
+            for source, part in parts.values()
+        ]
+        unknown = self._grow(told, used, cell) if unordered or not common else NONE
+        missing = self._grow(told | {column}, used, skipped) if common else unknown
         others = [*range(root + 1, root + len(tests)), unknown if unordered else branches[-1]]
         for test, branch, other in zip(tests, branches, others, strict=False):
             test["children"] = [branch, other, missing]

@@ -15,7 +15,6 @@ from optant.support.types import Array, Floats, Integers
 
 Predictor = Callable[[Floats], Floats]
 
-MAX_SUBSETS = 1000
 _MASKED_ROWS = 30_000
 _DONORS = 2000
 _IMPUTATIONS = 16
@@ -63,6 +62,11 @@ def random_interviews(features: Features, count: int, rng: np.random.Generator) 
         asked[going, picks[going]] = True
 
 
+def without_copies(*parts: Array) -> Integers:
+    """The first of each set of equal rows. A regressor would take copies of one respondent for more evidence."""
+    return np.sort(np.unique(row_keys(np.column_stack(parts)), return_index=True)[1])
+
+
 def shown(survey: Survey, answers: Floats, asked: Array) -> Floats:
     return np.where(survey.revealed(asked), answers, np.nan)
 
@@ -93,11 +97,12 @@ class Masks:
         rng, n = np.random.default_rng(learner.seed), len(training.answers)
         steps = sum(1 for _ in random_interviews(features, 16, rng))
         rows = np.tile(np.arange(n), int(np.clip(_MASKED_ROWS // (n * steps), 1, 8)))
-        interviews = random_interviews(features, len(rows), rng)
-        seen = [shown(features.survey, training.answers[rows], asked) for asked, _ in interviews]
-        targets = np.tile(training.targets[rows], (len(seen), 1))
+        asked = np.concatenate([step for step, _ in random_interviews(features, len(rows), rng)])
+        rows = np.resize(rows, len(asked))
+        once = without_copies(rows, asked)
+        seen, targets = shown(features.survey, training.answers[rows[once]], asked[once]), training.targets[rows[once]]
         self._features = features
-        self._model = Regression(features.with_masks(np.vstack(seen)), targets, learner, training.classes)
+        self._model = Regression(features.with_masks(seen), targets, learner, training.classes)
 
     def __call__(self, answers: Floats) -> Floats:
         return self._model(self._features.with_masks(answers))
@@ -137,7 +142,9 @@ class _Donors:
     def __init__(self, features: Features, training: Training, learner: Learner) -> None:
         self._features = features
         self._model = Regression(features.with_masks(training.answers), training.targets, learner, training.classes)
-        self._donors = training.answers[np.random.default_rng(learner.seed).permutation(len(training.answers))[:_DONORS]]
+        self._donors = training.answers[
+            np.random.default_rng(learner.seed).permutation(len(training.answers))[:_DONORS]
+        ]
         values, gaps = features.values(self._donors), np.isnan(self._donors[:, features.source])
         # A donor's missing answer lies a standard deviation from the mean.
         self._terms = np.hstack([values**2 + gaps, -2 * values]).T
