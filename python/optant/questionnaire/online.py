@@ -175,7 +175,9 @@ class OnlineQuestionnaire:
         np.minimum.at(visits, rows, self._together[earlier])
         self._draws += 1
         key, rule = key_for(self.random_state, f"question {self._draws}"), native_rule(self.exploration)
-        return native.choose(rule, np.where(feasible, worth, -np.inf), visits, np.arange(len(seen)), feasible, key, True)
+        return native.choose(
+            rule, np.where(feasible, worth, -np.inf), visits, np.arange(len(seen)), feasible, key, True
+        )
 
     def _record(self, seen: Floats, order: Integers, targets: Floats) -> None:
         self._log.append((seen, order, targets))

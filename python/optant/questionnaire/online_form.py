@@ -44,7 +44,9 @@ class OnlineForm:
     def of(cls, columns: Any, budget: float, costs: Any, known: Any, groups: Any) -> Self:
         names = listed("columns", columns)
         survey, questions = read_survey([Column(name, "number") for name in names], budget, costs, known, groups)
-        return cls(questions, names, survey.question_of.tolist(), survey.costs.tolist(), survey.budget, [[] for _ in names])
+        return cls(
+            questions, names, survey.question_of.tolist(), survey.costs.tolist(), survey.budget, [[] for _ in names]
+        )
 
     @cached_property
     def survey(self) -> Survey:
@@ -75,7 +77,9 @@ class OnlineForm:
         if order and not self.survey.affordable(asked[None])[0, order[-1]]:
             spent = sum(self.costs[question] for question in order)
             raise ValueError(f"these answers cost {spent:g}, which is more than the budget of {self.budget:g}")
-        return *self._read(pd.DataFrame([{name: answer for name, answer in answers.items() if name in self.columns}])), np.array([order + [DONE] * (self.steps - len(order))])
+        return *self._read(
+            pd.DataFrame([{name: answer for name, answer in answers.items() if name in self.columns}])
+        ), np.array([order + [DONE] * (self.steps - len(order))])
 
     def _question_answered(self, name: Any, answer: Any) -> int:
         if not pd.api.types.is_scalar(answer):
