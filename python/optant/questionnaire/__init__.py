@@ -6,8 +6,10 @@ from optant.support.lazy import lazy_names
 
 if TYPE_CHECKING:
     from optant.questionnaire.estimator import Questionnaire as Questionnaire
+    from optant.questionnaire.online import OnlineQuestionnaire as OnlineQuestionnaire
 
 _MODULES = {
+    "OnlineQuestionnaire": "online",
     "Questionnaire": "estimator",
 }
 __all__ = list(_MODULES)
