@@ -20,6 +20,7 @@ from optant.support.types import Array, Floats, Integers
 
 _INTERVIEWS = 24_000
 _MAX_REPEATS = 32
+_ANSWERS_KEPT = 10_000_000
 _FEW_SUBSETS = 250
 _MAX_SUBSETS = 1000
 _SHORTLIST = 10
@@ -49,8 +50,8 @@ def fit_backward(
     """Learn Q_k(s, j) = E[loss(s) - loss(s') + max over j' of Q_{k+1}(s', j')] (Logé 2021, section 9.3).
 
     Here s is what k questions have shown, s' adds the answer to question j, and the loss is the predictor's squared
-    error. Training rows are interviewed at random, and each half is scored by a predictor fitted on the other. With many
-    questions, only a shortlist is ever asked: ten, or twice as many as the budget buys, by a forest's importances.
+    error. Training rows are interviewed at random, and each half is scored by a predictor fitted on the other. Of
+    many questions, only a shortlist is asked: ten, or twice as many as the budget buys, by a forest's importances.
 
     Args:
         regressor: Any scikit-learn regressor, for the Q-values and the predictor. None is a forest.
@@ -65,11 +66,13 @@ def fit_backward(
     # Repeated rows are cheap, since the forest merges them.
     distinct = len(np.unique(row_keys(training.answers[:, features.columns])))
     interviews = _INTERVIEWS * (4 if regressor is None and 4 * distinct < n else 1)
-    rows = np.tile(np.arange(n), int(np.clip(interviews // n, 1, _MAX_REPEATS)))
+    room = max(_ANSWERS_KEPT // (training.answers.shape[1] * (_most_questions(survey) + 1)), 1000)
+    order = rng.permutation(n)
+    rows = np.resize(order, min(n * int(np.clip(interviews // n, 1, _MAX_REPEATS)), room))
     asked, picks = zip(*random_interviews(features, len(rows), rng), strict=True)
     seen = np.stack([shown(survey, training.answers[rows], step) for step in asked])
     build = PREDICTORS[_chosen(predictor, seen[..., features.columns])]
-    second = rng.permutation(n) % 2 == 1
+    second = np.isin(np.arange(n), order[::2])
     halves = [(half, build(features, training.at(~half), learner)) for half in (second, ~second)]
 
     def losses_of(seen: Floats, rows: Array) -> Floats:
@@ -96,8 +99,8 @@ def fit_backward(
 
     gains = learn_backward(layer_at, len(asked) - 1, replace(learner, n_actions=len(survey.costs)))
     # The expected loss is learned where the plan leads, which random interviews seldom reach.
-    path = _follow(features, gains, training.answers)
-    errors = losses_of(path, np.arange(n)).reshape(-1, 1)
+    path = _follow(features, gains, training.answers[rows[:n]])
+    errors = losses_of(path, rows[:n]).reshape(-1, 1)
     error = Regression(features.with_masks(np.concatenate(path)), errors, learner)
     return BackwardPlan(features, gains, build(features, training, learner), error)
 
@@ -145,12 +148,16 @@ def _chosen(predictor: str, seen: Floats) -> str:
     return predictor
 
 
+def _most_questions(survey: Survey) -> int:
+    return int((np.sort(survey.costs).cumsum() <= survey.budget).sum())
+
+
 def _shortlist(survey: Survey, training: Training, seed: int, threads: int) -> Array:
     """The questions to explore. Random interviews would seldom meet a good set among many."""
     from sklearn.ensemble import ExtraTreesRegressor
 
     everything = np.ones(len(survey.costs), bool)
-    size = max(_SHORTLIST, 2 * int((np.sort(survey.costs).cumsum() <= survey.budget).sum()))
+    size = max(_SHORTLIST, 2 * _most_questions(survey))
     if len(everything) <= size:
         return everything
     features = Features(survey, training.answers, everything)

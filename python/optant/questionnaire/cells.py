@@ -49,7 +49,7 @@ class CellTable:
         self.levels = [np.unique(column[~np.isnan(column)]) for column in training.answers.T]
         # NaN sorts last, so its code is the number of levels.
         codes = np.column_stack([*map(np.searchsorted, self.levels, training.answers.T)])
-        _, first, which, counts = np.unique(row_keys(codes), True, True, True)
+        _, first, which, counts = np.unique(row_keys(codes.astype(float)), True, True, True)
         self.codes = codes[first].T.copy()
         # Centred, so that sums of squares keep their digits.
         self.centre = training.targets[0] + (training.targets - training.targets[0]).mean(axis=0)
@@ -84,7 +84,7 @@ class CellTable:
     def _divide(self, coarse: Cells, column: int) -> Cells:
         keys = coarse.cell_of.astype(np.int64) * (len(self.levels[column]) + 1) + self.codes[column]
         cell_of = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
-        counts, *sums, squares = (np.bincount(cell_of, moment) for moment in self._moments)
+        counts, *sums, squares = (np.asarray(np.bincount(cell_of, moment), float) for moment in self._moments)
         member = np.empty(len(counts), np.int64)
         member[cell_of] = np.arange(len(cell_of))
         parent = coarse.cell_of[member]
@@ -94,7 +94,7 @@ class CellTable:
         offsets = means - coarse.estimate[parent]
         between = counts * (offsets**2).sum(axis=1)
         noise = (within.sum() + coarse.noise) / (counts.sum() - len(counts) + 1)
-        freedom = max(len(counts) - coarse.counts @ coarse.leverage, 1)
+        freedom = max(len(counts) - float(coarse.counts @ coarse.leverage), 1.0)
         # Chance gives a mean square of `noise`, give or take sqrt(2 / freedom) of it.
         excess = between.sum() / freedom - noise * (1 + 2 * np.sqrt(2 / freedom))
         signal = counts * excess / counts.mean()

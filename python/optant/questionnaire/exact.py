@@ -8,7 +8,7 @@ import numpy as np
 from optant.questionnaire.cells import Cells, CellTable, Columns
 from optant.questionnaire.plan import DONE, KNOWN, Survey, Training
 from optant.questionnaire.tree_plan import NONE, TreePlan
-from optant.support.types import Floats, Integers
+from optant.support.types import Array, Floats, Integers
 
 MAX_LEVELS = 32
 # Work is counted in rows visited. Up to the first figure a fit takes a second or so; past the second it is refused.
@@ -94,9 +94,9 @@ class _Programme:
             for column in sorted(_within_reach(self._survey, used), key=lambda c: self._question(c, used) != DONE):
                 finer = self._table[told | {column}]
                 parents = cells.cell_of[finer.member]
-                loss = np.bincount(parents, self._solve(told | {column}, used | {column})[0])
+                loss: Array = np.bincount(parents, self._solve(told | {column}, used | {column})[0])
                 # Without a toll on each further branch, the best of many useless columns would seem to gain.
-                loss += (np.bincount(parents) - 1) * finer.noise
+                loss = loss + (np.bincount(parents) - 1) * finer.noise
                 better = (loss < least - self._tie * cells.counts) & (np.bincount(parents) > 1)
                 least[better], choice[better] = loss[better], column
             self._solved[told, used] = least, choice

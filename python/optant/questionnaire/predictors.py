@@ -1,6 +1,6 @@
 """Four ways to predict from some of the answers (Logé 2021, section 9.3.3).
 
-Each is built as `Predictor(features, training, learner)`. It is called with answers (n, p), NaN where unknown, and gives
+Each is built as `Predictor(features, training, learner)`. It takes answers (n, p), NaN where unknown, and gives
 predictions (n, k). A skipped answer counts as one that was not asked.
 """
 
@@ -55,10 +55,11 @@ def random_interviews(features: Features, count: int, rng: np.random.Generator) 
     while True:
         allowed = features.survey.affordable(asked) & features.questions
         going = allowed.any(axis=1)
+        if not going.any():
+            yield asked, np.full(count, -1)
+            return
         picks = np.where(going, np.where(allowed, rng.random(allowed.shape), -1).argmax(axis=1), -1)
         yield asked.copy(), picks
-        if not going.any():
-            return
         asked[going, picks[going]] = True
 
 
