@@ -3,7 +3,7 @@
 import math
 import numbers
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,17 @@ class Column:
     rare: list[Any] = field(default_factory=list)
     low: float = math.nan
     high: float = math.nan
+
+    def saved_state(self) -> dict[str, Any]:
+        return vars(self) | {"levels": list(map(_plain, self.levels)), "rare": list(map(_plain, self.rare))}
+
+    @classmethod
+    def from_saved(cls, state: dict[str, Any]) -> Self:
+        labels = {
+            name: [pd.Interval(**label) if isinstance(label, dict) else label for label in state[name]]
+            for name in ("levels", "rare")
+        }
+        return cls(**state | labels)
 
     def encode(self, answer: Any) -> float:
         """One answer as plans read it. None and NaN are skips."""
@@ -84,6 +95,13 @@ def check_finite(answers: Floats, columns: list[Column]) -> None:
             f"answers must be finite and within ±{MAX_NUMBER}, but row {row} of column {columns[position].name!r} has "
             f"{answers[row, position]}. Use NaN for a missing answer"
         )
+
+
+def _plain(label: Any) -> Any:
+    """`pandas.cut` labels its ranges with intervals."""
+    if isinstance(label, pd.Interval):
+        return {"left": label.left, "right": label.right, "closed": label.closed}
+    return label
 
 
 def _read_as_number(column: Column) -> bool:

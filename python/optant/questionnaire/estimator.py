@@ -1,9 +1,9 @@
 """The questionnaire as a scikit-learn estimator (Logé 2021, chapter 9)."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from optant.io.saving import can_save
 from optant.questionnaire.backward import fit_backward
-from optant.questionnaire.columns import check_finite, encode_table, learn_columns
+from optant.questionnaire.columns import Column, check_finite, encode_table, learn_columns
 from optant.questionnaire.exact import exact_applies, fit_exact
 from optant.questionnaire.goal import Goal
 from optant.questionnaire.loss_plan import LossPlan
@@ -24,6 +25,7 @@ from optant.questionnaire.questions import read_answers, read_survey
 from optant.questionnaire.selection import choose_plan
 from optant.questionnaire.summary import FIXED, Summary
 from optant.questionnaire.targets import read_targets
+from optant.questionnaire.tree_plan import TreePlan
 from optant.supervised.base import Bounds, read_seed
 from optant.supervised.columns import Columns
 from optant.supervised.rows import read_rows, read_table
@@ -31,6 +33,9 @@ from optant.support.checks import on_offer, real_number
 from optant.support.progress import Progress
 from optant.support.threads import thread_count
 from optant.support.types import Array, Floats, Integers
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _PLANNERS = ("auto", "exact", "rollout", "backward", FIXED)
 
@@ -112,6 +117,8 @@ class Questionnaire(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from past answers X (rows, columns) and targets y (rows,) or, for a regression, (rows, k)."""
         self._threshold()
+        if hasattr(self, "plan_") and self.loss is None:
+            self._require_loss()
         if self.loss is None and (self.bounds is not None or self.decisions is not None):
             raise ValueError("bounds and decisions need a loss")
         table = read_table(X)
@@ -144,7 +151,7 @@ class Questionnaire(BaseEstimator):  # type: ignore[misc]
         return self._predictions(X)[0]
 
     def expected_error(self, X: Any) -> Floats:
-        """For each row, the RMSE to expect, or the chance that its class is wrong, or under a loss the expected loss."""
+        """For each row, the RMSE to expect, the chance that its class is wrong or, under a loss, the expected loss."""
         predicted = self._predictions(X)
         return self._goal.expected_error(self.plan_, *predicted)
 
@@ -157,8 +164,7 @@ class Questionnaire(BaseEstimator):  # type: ignore[misc]
         """R² or the accuracy, or under a loss minus its mean, so that higher is better."""
         predictions = self._predictions(X)[0]
         rows, classes = read_rows(read_table(X), y, None, None, ()), self._goal.classes
-        if self.reattaches:
-            raise ValueError("the model has no loss, as a file holds no functions: use load(path, loss=...)")
+        self._require_loss()
         if self._goal.loss is not None:
             targets = rows.outcomes() if classes is None else (rows.values["y"][:, None] == classes).astype(float)
             if classes is not None and not (met := targets.any(axis=1)).all():
@@ -193,6 +199,30 @@ class Questionnaire(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self.summary_
 
+    def plot_flow(self, X: Any) -> "Figure":
+        """How these rows pass from question to question."""
+        from optant.questionnaire.plots import plot_flow
+
+        return plot_flow(self, X)
+
+    def plot_asked(self, X: Any) -> "Figure":
+        """How often each question is asked of these rows."""
+        from optant.questionnaire.plots import plot_asked
+
+        return plot_asked(self, X)
+
+    def plot_budgets(self, X: Any, y: Any, budgets: Iterable[float]) -> "Figure":
+        """The held-out error against the budget, from a new fit for each."""
+        from optant.questionnaire.plots import plot_budgets
+
+        return plot_budgets(self, X, y, budgets)
+
+    def to_html(self, path: str | os.PathLike[str], title: str = "Questionnaire") -> None:
+        """Write one self-contained page that asks the questions and shows the prediction."""
+        from optant.questionnaire.form import export_form
+
+        export_form(self, path, title)
+
     @property
     def planner_(self) -> str:
         return self.summary_.planner
@@ -221,6 +251,40 @@ class Questionnaire(BaseEstimator):  # type: ignore[misc]
         self.loss, self._goal = loss, replace(self._goal, loss=loss)
         return self
 
+    def saved_state(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        settings = {name: _plain(value) for name, value in self.get_params(deep=False).items()}
+        if isinstance(self.random_state, np.random.RandomState):
+            settings["random_state"] = self.seed_
+        settings["loss"] = _unless_function(self.loss)
+        # `save` refuses any other plan, and says why.
+        plan = self.plan_.saved_state() if isinstance(self.plan_, TreePlan | LossPlan) else self.plan_
+        return {
+            "settings": settings,
+            "plan": plan,
+            "survey": vars(self.survey_),
+            "questions": self.questions_,
+            "columns": [column.saved_state() for column in self.columns_],
+            "layout": vars(self._layout),
+            "classes": self._goal.classes,
+            "loss": _unless_function(self._goal.loss),
+            "summary": vars(self.summary_),
+            "seed": self.seed_,
+        }
+
+    @classmethod
+    def from_saved(cls, state: dict[str, Any]) -> Self:
+        model = cls(**state["settings"])
+        plan = (LossPlan if "tree" in state["plan"] else TreePlan).from_saved(state["plan"])
+        model.plan_, model.survey_, model.questions_ = plan, Survey(**state["survey"]), state["questions"]
+        model.columns_ = list(map(Column.from_saved, state["columns"]))
+        model._layout, model._goal = Columns(**state["layout"]), Goal(state["classes"], state["loss"])
+        model.summary_, model.seed_ = Summary(**state["summary"]), state["seed"]
+        plan.check(model.survey_)
+        if (len(model.columns_), len(model.questions_)) != (len(model.survey_.question_of), len(model.survey_.costs)):
+            raise ValueError("the questionnaire is damaged: its columns and questions do not match")
+        return model
+
     def __sklearn_tags__(self) -> Any:
         tags, task = super().__sklearn_tags__(), self._task()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
@@ -235,6 +299,10 @@ class Questionnaire(BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "_goal"):
             return self.task
         return "regression" if self._goal.classes is None else "classification"
+
+    def _require_loss(self) -> None:
+        if self.reattaches:
+            raise ValueError("the model has no loss, as a file holds no functions: use load(path, loss=...)")
 
     def _threshold(self) -> float | None:
         return None if self.good_enough is None else real_number("good_enough", self.good_enough)
@@ -302,3 +370,14 @@ class _Impatient:
 
     def predict(self, answers: Floats, asked: Array) -> tuple[Floats, Floats]:
         return self.plan.predict(answers, asked)
+
+
+def _unless_function(loss: Any) -> Any:
+    return loss if isinstance(loss, str) or can_save(loss) else None
+
+
+def _plain(setting: Any) -> Any:
+    """With any collection, such as a Series of costs or a range of columns, as a dict or a list."""
+    if isinstance(setting, Mapping | pd.Series):
+        return {name: _plain(part) for name, part in setting.items()}
+    return list(setting) if isinstance(setting, Collection) and not isinstance(setting, str | tuple) else setting

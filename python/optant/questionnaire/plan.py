@@ -1,6 +1,5 @@
 """What every planner takes and gives, and the interview that keeps a plan to its budget."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -46,7 +45,7 @@ class Survey:
 
 
 class Training(NamedTuple):
-    """Past answers (n, p), NaN where missing, and targets (n, k): numbers or, with `classes`, a 0 or 1 for each class."""
+    """Past answers (n, p), NaN where missing, and targets (n, k): numbers or, with `classes`, a 0 or 1 per class."""
 
     answers: Floats
     targets: Floats
@@ -72,16 +71,12 @@ class Plan(Protocol):
         """
 
 
-def interview(
-    plan: Plan, survey: Survey, answers: Floats, satisfied: Callable[[Floats], Array] | None = None
-) -> tuple[Floats, Array]:
-    """What the plan gets to see of these answers, and what it asks. `satisfied(expected loss)` ends a row early."""
+def interview(plan: Plan, survey: Survey, answers: Floats) -> tuple[Floats, Array]:
+    """What the plan gets to see of these answers, and what it asks."""
     asked = np.zeros((len(answers), len(survey.costs)), bool)
     seen = np.where(survey.revealed(asked), answers, np.nan)
     rows = np.arange(len(answers))
     while rows.size:
-        if satisfied is not None and not (rows := rows[~satisfied(plan.predict(seen[rows], asked[rows])[1])]).size:
-            break
         questions = plan.next_questions(seen[rows], asked[rows])
         rows, questions = rows[questions != DONE], questions[questions != DONE]
         survey.check_next(asked[rows], questions)

@@ -21,7 +21,7 @@ def read_survey(columns: list[Column], budget: Any, costs: Any, known: Any, grou
     owners: dict[int, Any] = {}
     for question, members in [(free, known), *(groups or {}).items()]:
         where = "known" if question is free else f"groups[{question!r}]"
-        positions = [_position(member, names, where) for member in as_list(members)]
+        positions = [_position(member, names, where) for member in _as_list(members)]
         if question is not free and not positions:
             raise ValueError(f"{where} has no columns")
         if question in names and names.index(question) not in positions:
@@ -65,7 +65,7 @@ def read_answers(answers: Any, columns: list[Column], survey: Survey, questions:
     return row, np.isin(np.arange(len(questions)), survey.question_of[given])
 
 
-def as_list(names: Any) -> list[Any]:
+def _as_list(names: Any) -> list[Any]:
     if names is None:
         return []
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
@@ -83,7 +83,7 @@ def _read_costs(costs: Any, questions: list[Any]) -> Floats:
         for name in costs.keys() - set(questions):
             raise ValueError(f"costs names {name!r}, which is no question. {on_offer(name, map(str, questions))}")
         costs = [costs.get(question, 1) for question in questions]
-    costs = [1] * len(questions) if costs is None else as_list(costs)
+    costs = [1] * len(questions) if costs is None else _as_list(costs)
     if len(costs) != len(questions):
         raise ValueError(f"costs has {len(costs)} values, but there are {len(questions)} questions: {questions}")
     return np.array(

@@ -54,9 +54,7 @@ class Summary:
         elif self.planner == FIXED:
             verdict = "Adaptivity gains nothing on held-out rows, so the best fixed subset is used."
         else:
-            verdict = (
-                f"Adaptivity gains nothing on held-out rows, but the {self.planner} planner is used, as requested."
-            )
+            verdict = f"Adaptivity gains nothing on held-out rows, but {self.planner!r} is used, as requested."
         return f"On {self.held_out:,} held-out rows:\n{self.table().to_string(float_format='{:.4g}'.format)}\n{verdict}"
 
 
