@@ -18,18 +18,21 @@ function element(tag, properties, ...children) {
 function show(earlier = []) {
   const answers = model.fields.map(() => NaN);
   for (const reply of replies) {
-    fieldsOf(reply.question).forEach((field, place) => (answers[field.column] = reply.answers[place]));
+    fieldsOf(reply.question).forEach((field, place) => {
+      if (field.options === null || reply.answers[place] < field.levels) answers[field.column] = reply.answers[place];
+    });
   }
   const asked = new Set(replies.map((reply) => reply.question).filter((each) => each !== KNOWN));
   const node = nodeReached(model.tree, answers, asked);
-  const prediction = predictionAt(model.tree, node, answers);
+  const outcome = outcomeOf(model.outcome, predictionAt(model.tree, node, answers));
   const opening = !replies.length && fieldsOf(KNOWN).length > 0;
-  const done = !opening && (model.tree.question[node] === DONE || prediction.error <= model.good_enough);
+  const satisfied = model.good_enough !== null && outcome.error <= model.good_enough;
+  const done = !opening && (model.tree.question[node] === DONE || satisfied);
   question = opening ? KNOWN : model.tree.question[node];
 
   part("step").textContent = done ? "Result" : opening ? "Before we start" : `Question ${asked.size + 1}`;
   part("fields").replaceChildren(...(done ? [] : fieldsOf(question).map((field, at) => control(field, earlier[at]))));
-  part("result").replaceChildren(...(done ? resultLines(prediction) : []));
+  part("result").replaceChildren(...(done ? resultLines(outcome) : []));
   part("fault").textContent = "";
   part("next").hidden = part("skip").hidden = done;
   part("back").hidden = !replies.length;
@@ -50,16 +53,17 @@ function control(field, answer = NaN) {
   return element("fieldset", {}, element("legend", {}, field.label), ...choices);
 }
 
-function resultLines({ values, error }) {
+function resultLines({ label, numbers = [], chances = [], error }) {
   const line = (name, value, text) => [element("dt", {}, name), element("dd", {}, element("data", { value }, text))];
   const amount = (name, value) => line(name, value, value.toLocaleString("en", digitsOf(value)));
-  if (model.classes === null) {
-    const predictions = values.flatMap((value, output) => amount(model.targets[output], value));
-    return [...predictions, ...amount("Typical error", Math.sqrt(error))];
-  }
-  const likeliest = model.classes[values.indexOf(Math.max(...values))];
-  const chances = values.flatMap((p, at) => line(`Chance of ${model.classes[at]}`, p, `${(100 * p).toFixed(1)}%`));
-  return [...line(model.targets[0], likeliest, likeliest), ...chances];
+  const lines = [
+    label === undefined ? [] : line("Prediction", label, label),
+    ...numbers.map((number, at) => amount(numbers.length > 1 ? `Prediction ${at + 1}` : "Prediction", number)),
+    ...chances.map((chance, at) => line(`Chance of ${model.classes[at]}`, chance, `${(100 * chance).toFixed(1)}%`)),
+  ];
+  if (model.outcome.kind === "mean") lines.push(amount("Typical error", error));
+  else if (model.outcome.kind !== "chances") lines.push(amount("Expected loss", error));
+  return lines.flat();
 }
 
 function digitsOf(value) {
@@ -77,7 +81,7 @@ part("form").addEventListener("submit", (event) => {
   for (const input of part("fields").querySelectorAll("input")) input.removeAttribute("aria-invalid");
   for (const field of fieldsOf(question)) {
     const text = (new FormData(part("form")).get(`column-${field.column}`) ?? "").trim();
-    if (text && !(NUMERAL.test(text) && Number.isFinite(Number(text)))) {
+    if (text && !(NUMERAL.test(text) && Math.abs(Number(text)) <= model.largest)) {
       part("fault").textContent = `${field.label}: type a number, such as 1200 or 0.5.`;
       part(`column-${field.column}`).setAttribute("aria-invalid", "true");
       return part(`column-${field.column}`).focus();

@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import optant as op
+from optant.cli import main
+
+FIT = "fit answers.csv --target y --budget 2 --out q.optant"
+
+
+def run(command, typed=None, fails=False):
+    finished = CliRunner().invoke(main, ["questionnaire", *command.split()], typed, catch_exceptions=False)
+    assert (finished.exit_code != 0) == fails, finished.output
+    return finished.output
+
+
+def predicted(printed):
+    return float(printed.split("Prediction: ")[1].split()[0])
+
+
+@pytest.fixture(autouse=True)
+def answers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(400, 2)).round(3), columns=["Fare", "Fuel"]).assign(
+        Travel=rng.choice(["bus", "car"], 400), Owner=rng.random(400) < 0.5, Zone=rng.choice([2, 3, 7], 400)
+    )
+    table["y"] = np.where(table["Travel"] == "bus", 20 + 3 * table["Fare"], 3 * table["Fuel"]).round(3)
+    table["When"] = "2020-01-31"
+    table.to_csv("answers.csv", sep=";", decimal=",", index=False)
+    return table
+
+
+def test_fit_prints_the_summary_and_ask_follows_the_answers():
+    printed = run(FIT)
+    assert repr(op.load("q.optant").summary()) in printed
+    assert "left out: When." in printed
+    assert predicted(run("ask q.optant", "BUS\n1.5\n")) == pytest.approx(24.5, abs=0.3)
+    printed = run("ask q.optant", "2\n-1\n")
+    assert predicted(printed) == pytest.approx(-3, abs=0.3)
+    assert "Fuel" in printed
+    assert "Fare" not in printed
+
+
+def test_ask_asks_again_after_an_invalid_answer_and_allows_a_skip():
+    run(FIT)
+    printed = run("ask q.optant", "train\n3\nbus\nmuch\n1,5\nnan\n1e999\n\n")
+    assert (printed.count("Type one of"), printed.count("Type a number")) == (2, 4)
+    skipped = op.load("q.optant").predict_one({"Travel": "bus", "Fare": None})
+    assert predicted(printed) == pytest.approx(skipped.value, rel=1e-5)
+    assert "Prediction" not in run("ask q.optant", "bus\n", fails=True)
+
+
+def test_known_answers_come_first_and_codes_are_not_numbered(answers):
+    answers.assign(y=np.where(answers["Zone"] == 2, "near\x1b[2J", "far")).to_csv("answers.csv", index=False)
+    run(f"{FIT} --known zone,owner --categorical zone --cost fare=2.5 --ignore fuel --good-enough 0.2")
+    model = op.load("q.optant")
+    assert dict(zip(model.questions_, model.survey_.costs, strict=True)) == {"Fare": 2.5, "Travel": 1}
+    printed = run("ask q.optant", "yes\n1\n2\n")
+    assert "Owner\n  1. No\n  2. Yes\n" in printed
+    assert "Zone\n  2\n  3\n  7\n" in printed
+    assert printed.count("Type one of") == 1
+    assert "Prediction: near [2J\n" in printed
+
+
+def test_export_writes_the_form():
+    run(FIT)
+    run("export q.optant --out form.html --title <b>Travel")
+    assert "<h1>&lt;b&gt;Travel</h1>" in Path("form.html").read_text(encoding="utf-8")
+    assert "would overwrite an input" in run("export q.optant --out q.optant", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit answers.csv --target z", "there is no column 'z'"),
+        ("fit answers.csv --target y --budget -1", "budget"),
+        ("fit answers.csv --target y --cost fare", "--cost takes a column's name and a number"),
+        ("fit answers.csv --target y --out answers.csv", "would overwrite an input"),
+        ("ask other.optant", "holds a list, which is no questionnaire"),
+        ("export answers.csv", "answers.csv"),
+    ],
+)
+def test_bad_input_is_explained(command, message):
+    op.save([1], "other.optant")
+    assert message in run(command, fails=True)
