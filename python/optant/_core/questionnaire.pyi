@@ -1,0 +1,21 @@
+from numpy.typing import ArrayLike
+
+from optant.support.types import Array, Floats
+
+EDGES: int
+LEAST_LEAF: int
+
+def grow(
+    cells: ArrayLike,
+    targets: int,
+    width: int,
+    question_of: ArrayLike,
+    costs: ArrayLike,
+    skippable: ArrayLike,
+    budget: float,
+    edges: ArrayLike,
+    labels: ArrayLike,
+    classes: int,
+    threads: int,
+    /,
+) -> tuple[Array, Floats, Array, Floats, Floats]: ...
