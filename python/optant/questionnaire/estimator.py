@@ -1,5 +1,6 @@
 """The questionnaire as a scikit-learn estimator (Logé 2021, chapter 9)."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
