@@ -34,9 +34,8 @@ def main(path, budget):
     model = Questionnaire(budget, random_state=0).fit(X, y)
     print(model.summary())
 
-    print(
-        f"\nRMSE of the log price on {len(y_new):,} other houses: {np.sqrt(np.mean((model.predict(X_new) - y_new) ** 2)):.3f}"
-    )
+    error = np.sqrt(np.mean((model.predict(X_new) - y_new) ** 2))
+    print(f"\nRMSE of the log price on {len(y_new):,} other houses: {error:.3f}")
     print("How many of them are asked")
     for question, share in model.asked(X_new).mean().sort_values(ascending=False).items():
         print(f"  {question:<24}{share:4.0%}")

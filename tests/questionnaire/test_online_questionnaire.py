@@ -28,7 +28,7 @@ def mixed(n, seed):
 
 
 def test_softmax_learns_to_ask_the_third_question_first_in_nine_of_ten_runs():
-    models = [learned(*TOY.sample(6000, seed)[:2], random_state=seed)[0] for seed in range(10)]
+    models = [learned(*TOY.sample(2500, seed)[:2], random_state=seed)[0] for seed in range(10)]
     assert sum(model.next_question({}, explore=False) == "X3" for model in models) >= 9
 
 

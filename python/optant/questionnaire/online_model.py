@@ -16,11 +16,12 @@ from optant.questionnaire.plan import DONE, Survey
 from optant.support.blas import one_blas_thread
 from optant.support.types import Array, Floats, Integers
 
-_FINE_BINS, _COARSE_BINS = 16, 4
-# A column's terms start at these offsets: asked, skipped, the number, its coarse bin, then its fine bin or category.
-_SKIPPED, _NUMBER, _COARSE, _FINE = 1, 2, 3, 3 + _COARSE_BINS
-# The fine bins only refine the other terms, so they are small, and enter no pairs.
-_FINE_SCALE = 0.2
+_FINE_BINS = 16
+# Offsets among a column's keys. After "asked" come "skipped", the number, a sign for its side of the median, a sign for
+# its side of that half's quartile (two keys), and its fine bin or its category.
+_SKIPPED, _NUMBER, _HALF, _QUARTER, _FINE = 1, 2, 3, 4, 6
+# Finer terms only refine the others, so they are small. Fine bins enter no pairs.
+_QUARTER_SCALE, _FINE_SCALE = 0.4, 0.4
 _MOST_PAIRED_COLUMNS = 12
 _PENALTIES = 1000 / 4.0 ** np.arange(8)
 
@@ -49,7 +50,10 @@ class Ridge(NamedTuple):
         """Adaptive ridge: few terms matter, so a second fit penalises each less the more the first one made of it."""
         keys, mean = np.unique(terms.keys), targets.mean(axis=0)
         design, centred = terms.matrix(keys), targets - mean
-        sizes = np.sqrt(np.linalg.norm(_validated(design, centred, held_out)[0], axis=1))
+        weights, penalty = _validated(design, centred, held_out)
+        # MacKay's update of a prior's variance: a rarely seen term's weight is small for want of data, so undo that.
+        evidence = 1 + np.bincount(design.indices, design.data**2, len(keys))
+        sizes = np.linalg.norm(weights, axis=1) * np.sqrt(1 + penalty / evidence)
         scales = sizes / (sizes.max() or 1)
         design.data *= scales[design.indices]
         weights, penalty = _validated(design, centred, held_out)
@@ -122,7 +126,7 @@ class Basis:
         )
 
     def _parts(self, answers: Floats, asked: Array) -> tuple[Integers, Floats]:
-        """Keys and values (n, revealed columns, 4)."""
+        """Keys and values (n, revealed columns, 5)."""
         revealed = self.survey.revealed(asked)
         columns = np.argsort(~revealed, axis=1, kind="stable")[:, : revealed.sum(axis=1).max()]
         shown, given = (np.take_along_axis(table, columns, axis=1) for table in (revealed, answers))
@@ -131,13 +135,16 @@ class Basis:
         numeric, given = answered & (categories == 0), np.where(answered, given, 0)
         number = (given.clip(quantiles[..., 0], quantiles[..., -1]) - self.mean[columns]) / self.sd[columns]
         fine = (given[..., None] > quantiles[..., 1:-1]).sum(axis=-1)
+        half, quarter = divmod(fine * 4 // _FINE_BINS, 2)
         offsets = [
             np.zeros_like(fine),
             np.where(numeric, _NUMBER, np.where(answered, _FINE + given, _SKIPPED)),
-            _COARSE + fine * _COARSE_BINS // _FINE_BINS,
+            np.full_like(fine, _HALF),
+            _QUARTER + half,
             _FINE + fine,
         ]
-        values = [shown, np.where(numeric, number, shown), numeric, _FINE_SCALE * numeric]
+        steps = 2 * half - 1, _QUARTER_SCALE * (2 * quarter - 1), _FINE_SCALE
+        values = [shown, np.where(numeric, number, shown), *(numeric * step for step in steps)]
         return self.starts[columns][..., None] + np.stack(offsets, axis=-1).astype(np.int64), np.stack(values, axis=-1)
 
 
