@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
-from optant.questionnaire import Questionnaire, export_form
+from optant.questionnaire import Questionnaire
 from optant.supervised import CostMatrix, Newsvendor
 
 CHROMIUM = shutil.which("chromium")
@@ -124,7 +124,7 @@ def driven(tmp_path_factory):
     models["mistakes"], drives["mistakes"] = Questionnaire(1, known=["age"]).fit(X, cases()["known"][1]), MISTAKES
     frames = ""
     for model in models.values():
-        export_form(model, folder / "form.html", title=MARKUP)
+        model.to_html(folder / "form.html", title=MARKUP)
         frames += f'<iframe srcdoc="{html.escape((folder / "form.html").read_text(encoding="utf-8"))}"></iframe>'
     page = folder / "driver.html"
     page.write_text("<meta charset=utf-8>" + frames + DRIVER % ", ".join(drives.values()), encoding="utf-8")
@@ -187,7 +187,7 @@ def test_the_page_names_no_address_and_no_rare_answer(tmp_path):
     X, y = survey(200, 0)
     model = Questionnaire(2, random_state=0).fit(X, y)
     assert model.columns_[1].rare == ["a tandem"]
-    export_form(model, tmp_path / "form.html")
+    model.to_html(tmp_path / "form.html")
     assert not re.search(r"https?:|href|url\(|tandem|<img", (tmp_path / "form.html").read_text(encoding="utf-8"))
 
 
@@ -195,5 +195,5 @@ def test_a_plan_that_is_no_tree_is_refused(tmp_path):
     X, y = survey(60, 0)
     model = Questionnaire(1, planner="backward", regressor=Ridge(), random_state=0).fit(X[["a", "b"]], y)
     with pytest.raises(ValueError, match="only a tree can become a form"):
-        export_form(model, tmp_path / "form.html")
+        model.to_html(tmp_path / "form.html")
     assert not list(tmp_path.iterdir())

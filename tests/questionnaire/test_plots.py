@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from optant.questionnaire import Questionnaire, plot_asked, plot_budgets, plot_flow
+from optant.questionnaire import Questionnaire
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def fitted():
 
 
 def test_the_bars_are_the_shares_asked(fitted):
-    figure = plot_asked(*fitted[:2])
+    figure = fitted[0].plot_asked(fitted[1])
     figure.savefig(io.BytesIO(), dpi=20)
     (axes,) = figure.axes
     bars = [
@@ -29,17 +29,17 @@ def test_the_bars_are_the_shares_asked(fitted):
 
 
 def test_the_flow_shows_each_step_in_order(fitted):
-    figure = plot_flow(*fitted[:2])
+    figure = fitted[0].plot_flow(fitted[1])
     figure.savefig(io.BytesIO(), dpi=20)
     (axes,) = figure.axes
     assert [text.get_text() for text in axes.texts] == [r"\$x_\$  100%", "b  75%", "a  25%"]
-    assert [(box.get_x(), box.get_height()) for box in axes.patches] == pytest.approx([(0, 1), (1, 0.75), (1, 0.25)])
+    assert [(box.get_x(), round(box.get_height(), 9)) for box in axes.patches] == [(0, 1), (1, 0.75), (1, 0.25)]
     assert len(axes.collections) == 2
 
 
 def test_the_lines_are_the_summaries_at_each_budget(fitted):
     model, X, y = fitted
-    lines = {line.get_label(): line for line in plot_budgets(model, X, y, [2, 1]).axes[0].lines}
+    lines = {line.get_label(): line for line in model.plot_budgets(X, y, [2, 1]).axes[0].lines}
     table = model.summary().table()["RMSE"].rename({model.planner_: "questionnaire"})
     assert len(lines) == 4
     assert {name: line.get_ydata()[1] for name, line in lines.items()} == table[list(lines)].to_dict()
@@ -49,5 +49,5 @@ def test_the_lines_are_the_summaries_at_each_budget(fitted):
 def test_a_questionnaire_that_asks_nothing_can_be_plotted(fitted):
     _, X, y = fitted
     model = Questionnaire(0, random_state=0).fit(X, y)
-    assert plot_flow(model, X).axes[0].get_title() == "No question is asked"
-    assert plot_asked(model, X).axes[0].get_title() == "0 of 4 questions are asked"
+    assert model.plot_flow(X).axes[0].get_title() == "No question is asked"
+    assert model.plot_asked(X).axes[0].get_title() == "0 of 4 questions are asked"

@@ -80,11 +80,9 @@ def export(
     title: Annotated[str, typer.Option(help="The page's heading.")] = "Questionnaire",
 ) -> None:
     """Write the questionnaire as one HTML form, which needs no server and no network."""
-    from optant.questionnaire.form import export_form
-
     with common.explained():
         common.check_output(out, model)
-        export_form(_loaded(model), out, title)
+        _loaded(model).to_html(out, title)
         print(f"Saved {out}")
 
 
