@@ -5,6 +5,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 
+from optant.problems.question_toy import QuestionToy
 from optant.questionnaire.backward import fit_backward
 from optant.questionnaire.plan import KNOWN, Survey, Training, interview
 from optant.questionnaire.predictors import PREDICTORS, Features
@@ -79,3 +80,12 @@ def test_bad_choices_are_named():
         fit_backward(plain(14, 7), Training(X, X[:, :1]), predictor="forest")
     with pytest.raises(ValueError, match="use 'masks'"):
         fit_backward(plain(14, 7), Training(X, X[:, :1]), predictor="subsets")
+
+
+def test_on_mixed_answers_it_beats_the_best_fixed_subset():
+    X, y, _ = QuestionToy(2).sample(4000, seed=0)
+    X, y, survey = X.to_numpy(float), y[:, None], plain(6, 3)
+    plan = fit_backward(survey, Training(X[:2000], y[:2000]))
+    predicted = plan.predict(*interview(plan, survey, X[2000:]))[0]
+    # The best fixed subset's error is 0.405, and the best plan's 0.3165.
+    assert np.sqrt(((predicted - y[2000:]) ** 2).mean()) < 0.39

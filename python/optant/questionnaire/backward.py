@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
 
 from optant.questionnaire.plan import DONE, KNOWN, Survey, Training
 from optant.questionnaire.predictors import (
@@ -15,7 +16,7 @@ from optant.questionnaire.predictors import (
     shown,
     without_copies,
 )
-from optant.rl.regression import Choices, Layer, Learner, QFunction, learn_backward, row_keys
+from optant.rl.regression import TREES, Choices, Layer, Learner, QFunction, learn_backward, row_keys
 from optant.support.types import Array, Floats, Integers
 
 _INTERVIEWS = 24_000
@@ -24,6 +25,7 @@ _ANSWERS_KEPT = 10_000_000
 _FEW_SUBSETS = 250
 _MAX_SUBSETS = 1000
 _SHORTLIST = 10
+_LEAF_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,8 @@ def fit_backward(
     features = Features(survey, training.answers, _shortlist(survey, training, seed, threads))
     # Repeated rows are cheap, since the forest merges them.
     distinct = len(np.unique(row_keys(training.answers[:, features.columns])))
-    interviews = _INTERVIEWS * (4 if regressor is None and 4 * distinct < n else 1)
+    merged = regressor is None and 4 * distinct < n
+    interviews = _INTERVIEWS * (4 if merged else 1)
     room = max(_ANSWERS_KEPT // (training.answers.shape[1] * (_most_questions(survey) + 1)), 1000)
     order = rng.permutation(n)
     rows = np.resize(order, min(n * int(np.clip(interviews // n, 1, _MAX_REPEATS)), room))
@@ -97,11 +100,16 @@ def fit_backward(
             _allowed(features, asked[step + 1][onward]),
         )
 
-    gains = learn_backward(layer_at, len(asked) - 1, replace(learner, n_actions=len(survey.costs)))
+    if regressor is None and not merged:
+        # The learner's own forest would take the many equal states for a discrete table, and memorise the others.
+        steady = replace(learner, regressor=ExtraTreesRegressor(TREES, min_samples_leaf=_LEAF_ROWS))
+    else:
+        steady = learner
+    gains = learn_backward(layer_at, len(asked) - 1, replace(steady, n_actions=len(survey.costs)))
     # The expected loss is learned where the plan leads, which random interviews seldom reach.
     path = _follow(features, gains, training.answers[rows[:n]])
     errors = losses_of(path, rows[:n]).reshape(-1, 1)
-    error = Regression(features.with_masks(np.concatenate(path)), errors, learner)
+    error = Regression(features.with_masks(np.concatenate(path)), errors, steady)
     return BackwardPlan(features, gains, build(features, training, learner), error)
 
 
@@ -154,14 +162,12 @@ def _most_questions(survey: Survey) -> int:
 
 def _shortlist(survey: Survey, training: Training, seed: int, threads: int) -> Array:
     """The questions to explore. Random interviews would seldom meet a good set among many."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
     everything = np.ones(len(survey.costs), bool)
     size = max(_SHORTLIST, 2 * _most_questions(survey))
     if len(everything) <= size:
         return everything
     features = Features(survey, training.answers, everything)
-    forest = ExtraTreesRegressor(32, min_samples_leaf=5, random_state=seed % 2**32, n_jobs=threads)
+    forest = ExtraTreesRegressor(TREES, min_samples_leaf=5, random_state=seed % 2**32, n_jobs=threads)
     forest.fit(features.values(training.answers), training.targets.squeeze() / (training.targets.std() or 1))
     question = survey.question_of[features.source]
     worth = np.bincount(question[question != KNOWN], forest.feature_importances_[question != KNOWN], len(everything))
