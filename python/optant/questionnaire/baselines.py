@@ -37,5 +37,6 @@ def fit_decision_tree(survey: Survey, training: Training, seed: int, threads: in
     return TreePlan(question, column, tree.threshold, np.zeros(len(column), bool), children, means, error)
 
 
-def unlimited(survey: Survey) -> Survey:
-    return replace(survey, budget=float(survey.costs.sum()))
+def all_known(survey: Survey) -> Survey:
+    """The survey in which a plan may read every answer."""
+    return replace(survey, question_of=np.full_like(survey.question_of, KNOWN), budget=0.0)

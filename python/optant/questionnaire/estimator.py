@@ -23,6 +23,7 @@ from optant.questionnaire.loss_plan import LossPlan
 from optant.questionnaire.losses import Planner
 from optant.questionnaire.plan import DONE, Plan, Survey, Training, interview
 from optant.questionnaire.questions import read_answers, read_survey
+from optant.questionnaire.rollout import fit_fixed, fit_rollout
 from optant.questionnaire.selection import choose_plan
 from optant.questionnaire.summary import FIXED, Summary
 from optant.questionnaire.targets import read_targets
@@ -309,8 +310,6 @@ class Questionnaire(BaseEstimator):  # type: ignore[misc]
         return None if self.good_enough is None else real_number("good_enough", self.good_enough)
 
     def _planners(self, survey: Survey, training: Training) -> dict[str, Planner]:
-        from optant.questionnaire.rollout import fit_fixed, fit_rollout
-
         if self.planner not in _PLANNERS:
             raise ValueError(f"planner cannot be {self.planner!r}. {on_offer(self.planner, _PLANNERS)}")
         if self.regressor is not None and self.planner not in ("auto", "backward"):

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optant.questionnaire.baselines import fit_decision_tree, unlimited
+from optant.questionnaire.baselines import all_known, fit_decision_tree
 from optant.questionnaire.goal import Goal
 from optant.questionnaire.losses import Planner
 from optant.questionnaire.plan import Plan, Survey, Training, interview
+from optant.questionnaire.rollout import fit_rollout
 from optant.questionnaire.summary import ALL, FIXED, TREE, Summary
 from optant.support.progress import Report
 from optant.support.types import Array, Floats
 
 _FOLDS = 5
-# With this many rows held out, further folds are fitted only while the choice is in doubt.
+# With this many rows held out, further folds are fitted only for a small table, and while the choice is in doubt.
 _ENOUGH_ROWS = 750
+_SMALL_CELLS = 100_000
 _SURE_ERRORS = 3.0
 
 
@@ -33,7 +35,7 @@ def choose_plan(
     Unless told to `insist` on an adaptive planner, the fixed subset competes too.
     """
     entrants = {name: (planner, survey) for name, planner in planners.items()}
-    entrants |= {TREE: (fit_decision_tree, survey), ALL: (planners[FIXED], unlimited(survey))}
+    entrants |= {TREE: (fit_decision_tree, survey), ALL: (fit_rollout, all_known(survey))}
     results = {name: np.zeros((3, 0)) for name in entrants}
     for held in _folds(training, seed):
         past, new = training.at(~held), training.at(held)
@@ -42,8 +44,10 @@ def choose_plan(
             results[name] = np.hstack([results[name], _tried(plan, goal, terms, new)])
         count = results[FIXED].shape[1]
         report(count / len(held) * _FOLDS / (_FOLDS + 1))
-        if count >= _ENOUGH_ROWS and _settled([results[name][0] for name in planners]):
+        large = training.answers.size > _SMALL_CELLS
+        if count >= _ENOUGH_ROWS and (large or _settled([results[name][0] for name in planners])):
             break
+    results[ALL][1:] = [[len(survey.costs)], [survey.costs.sum()]]
     ranked = sorted(planners, key=lambda name: (results[name][0].sum(), name != FIXED))
     chosen = next(name for name in ranked if not (insist and name == FIXED))
     return goal.fit(planners[chosen], survey, training, seed, threads), Summary.of(results, chosen, goal.measure)
