@@ -1,5 +1,6 @@
 """The flow of questions, how often each is asked, and accuracy against budget."""
 
+import textwrap
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -34,10 +35,10 @@ def plot_asked(model: "Questionnaire", X: Any) -> Figure:
     shares = np.asarray(model.asked(X)).mean(axis=0)
     used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     shown = used[:_MOST_BARS]
-    figure, (axes,) = new_figure(height=1.4 + 0.28 * max(len(shown), 4))
+    figure, (axes,) = new_figure(height=1.4 + 0.36 * max(len(shown), 4))
     bars = axes.barh(range(len(shown)), shares[shown], color=COLOURS[0])
     axes.bar_label(bars, [_percent(share) for share in shares[shown]], padding=3)
-    axes.set_yticks(range(len(shown)), [_name(model, question, 40) for question in shown])
+    axes.set_yticks(range(len(shown)), [_name(model, question, 32) for question in shown])
     axes.invert_yaxis()
     axes.yaxis.grid(False)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -49,10 +50,15 @@ def plot_asked(model: "Questionnaire", X: Any) -> Figure:
 
 def plot_flow(model: "Questionnaire", X: Any) -> Figure:
     """Which question follows which, for the first ten steps. A band's width is its share of these respondents."""
-    steps = [_lumped(step) for step in _questions_in_order(model, X).T[:_MOST_STEPS]]
+    order = _questions_in_order(model, X)
+    steps = [_lumped(step) for step in order.T[:_MOST_STEPS]]
     figure, (axes,) = new_figure(height=4.8)
     figure.set_figwidth(max(6.8, 2.2 * len(steps)))
-    boxes = [_boxes(step) for step in steps]
+    boxes: list[dict[int, tuple[float, float]]] = []
+    heights = np.zeros(len(order))
+    for questions in steps:
+        boxes.append(_boxes(questions, heights))
+        heights = np.array([boxes[-1][question][0] for question in questions.tolist()])
     named = list(dict.fromkeys(question for step in boxes for question in step if question >= 0))
     colours = {question: COLOURS[place % (len(COLOURS) - 1)] for place, question in enumerate(named)}
     for place, step in enumerate(boxes):
@@ -126,10 +132,11 @@ def _lumped(questions: Integers) -> Integers:
     )
 
 
-def _boxes(questions: Integers) -> dict[int, tuple[float, float]]:
-    """Each question's top and height: the commonest first, then the others, and those who are done."""
-    distinct, counts = np.unique(questions, return_counts=True)
-    order = np.lexsort((-counts, distinct == _OTHERS, distinct == DONE))
+def _boxes(questions: Integers, came_from: Floats) -> dict[int, tuple[float, float]]:
+    """Each question's top and height: in the order of where its respondents came from, so that few bands cross."""
+    distinct, which, counts = np.unique(questions, return_inverse=True, return_counts=True)
+    origins = (np.bincount(which, came_from) / counts).round(9)
+    order = np.lexsort((-counts, origins, distinct == _OTHERS, distinct == DONE))
     shares: Floats = counts[order] / len(questions)
     tops = np.cumsum(shares + _GAP) - shares - _GAP * (len(shares) + 1) / 2
     return dict(zip(distinct[order].tolist(), zip(tops.tolist(), shares.tolist(), strict=True), strict=True))
@@ -142,8 +149,10 @@ def _band(axes: Axes, place: int, start: float, end: float, share: float, colour
 
 
 def _name(model: "Questionnaire", question: int, width: int) -> str:
+    """At most two lines. Long questions often begin alike, so the middle is what gives way."""
     name = label_of(model.questions_[question])
-    return plain(name if len(name) <= width else name[: width - 1] + "…")
+    lines = textwrap.wrap(name, width)
+    return plain("\n".join(lines if len(lines) <= 2 else [lines[0], "…" + name[1 - width :]]))
 
 
 def _percent(share: float) -> str:
