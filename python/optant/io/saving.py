@@ -64,6 +64,7 @@ _TYPES = {
         "problems.molecule": "Molecule",
         "questionnaire.tree_plan": "TreePlan",
         "questionnaire.online": "OnlineQuestionnaire",
+        "questionnaire.estimator": "Questionnaire",
         "rl.approximation": "BasisPolicy",
         "rl.bases": "Axis Features LinearBasis RadialBasis",
         "rl.exploration": "PosteriorSampling Softmax rl.UCB",
