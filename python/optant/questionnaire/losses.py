@@ -1,7 +1,7 @@
 """A questionnaire whose questions and decisions suit a loss, from a planner that knows only squared error.
 
-A decision moves only with how the expected loss *changes* from one decision to another. So the planner gets a few
-such differences of each row's loss as its targets, and the decisions are then fitted on the tree that it returns.
+A decision moves only with how the expected loss *changes* from one decision to another. So the planner can take a
+few such differences of each row's loss as its targets, and the decisions are then fitted on the tree that it returns.
 """
 
 import itertools
@@ -130,17 +130,7 @@ def _fit_listed(
             tree = _plan_with_riders(plan_on, answers, targets, training.targets[at])
         return LossPlan(tree, "costs", listed.tolist(), np.minimum(loss.at(listed, _rows(classes)), MAX_LOSS))
 
-    order = np.random.default_rng(seed).permutation(len(rows))
-    held, kept = np.split(order, [len(order) // 3])
-    if len(held) < _LEAST_HELD_ROWS:
-        return fit(order, False)
-
-    def held_losses(plan: LossPlan) -> Floats:
-        predictions, _ = plan.predict(*interview(plan, survey, training.answers[held]))
-        return np.asarray(table[held, plan.choices(predictions)])
-
-    gains = held_losses(fit(kept, False)) - held_losses(fit(kept, True))
-    return fit(order, bool(gains.mean() > gains.std() / np.sqrt(len(gains))))
+    return _contest(fit, lambda plan, at, found: table[at, plan.choices(found)], survey, training.answers, seed)
 
 
 def _fit_real(
@@ -153,6 +143,10 @@ def _fit_real(
     seed: int,
     threads: int,
 ) -> LossPlan:
+    """Plan on the rows' own best decisions or, if held-out rows clearly favour that, on the slopes of their losses.
+
+    Only the slopes show what the spread of y is worth, but they are steps in y, which linear models fit less well.
+    """
     loss = Loss(function)
     bounds = allowed_range(loss, rows, *bounds)
     gaps = forbidden_gaps(loss, rows, *bounds)
@@ -170,9 +164,38 @@ def _fit_real(
     targets = slopes(_moderated(loss.tabulate(candidates, rows, threads, lambda _: None)), candidates, low, high)
 
     optima = find_optima(loss, rows, *bounds)
-    tree = _plan_with_riders(plan_on, answers, targets, tamed(optima.decisions, rows.weights)[:, None])
-    tree = fit_node_decisions(tree, survey, answers, loss, rows, optima, allowed)
-    return LossPlan(tree, "real", low=bounds[0], high=bounds[1], gaps=np.reshape(gaps, (-1, 2)))
+    own = tamed(optima.decisions, rows.weights)[:, None]
+
+    def fit(at: Integers, on_slopes: bool) -> LossPlan:
+        tree = _plan_with_riders(plan_on, answers[at], (targets if on_slopes else own)[at], own[at])
+        chosen = replace(optima, decisions=optima.decisions[at], losses=optima.losses[at])
+        tree = fit_node_decisions(tree, survey, answers[at], loss, rows.take(at), chosen, allowed)
+        return LossPlan(tree, "real", low=bounds[0], high=bounds[1], gaps=np.reshape(gaps, (-1, 2)))
+
+    def judge(plan: LossPlan, at: Integers, found: Floats) -> Floats:
+        return np.minimum(loss(plan.decide(found), rows.take(at)), MAX_LOSS)
+
+    return _contest(fit, judge, survey, answers, seed)
+
+
+def _contest(
+    fit: Callable[[Integers, bool], LossPlan],
+    judge: Callable[[LossPlan, Integers, Floats], Floats],
+    survey: Survey,
+    answers: Floats,
+    seed: int,
+) -> LossPlan:
+    """Fit all rows the second way if that gains a standard error on a held-out third, and otherwise the first way."""
+    order = np.random.default_rng(seed).permutation(len(answers))
+    held, kept = np.split(order, [len(order) // 3])
+    if len(held) < _LEAST_HELD_ROWS:
+        return fit(order, False)
+    first, second = (
+        judge(plan, held, plan.predict(*interview(plan, survey, answers[held]))[0])
+        for plan in (fit(kept, False), fit(kept, True))
+    )
+    gains = first - second
+    return fit(order, bool(gains.mean() > gains.std() / np.sqrt(len(gains))))
 
 
 def _plan_with_riders(
