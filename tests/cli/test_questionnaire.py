@@ -34,14 +34,14 @@ def answers(tmp_path, monkeypatch):
     return table
 
 
-def test_fit_prints_the_summary_and_ask_follows_the_answers():
+def test_fit_prints_the_summary_and_ask_follows_the_answers(answers):
     printed = run(FIT)
     assert repr(op.load("q.optant").summary()) in printed
     assert "left out: When." in printed
     assert predicted(run("ask q.optant", "BUS\n1.5\n")) == pytest.approx(24.5, abs=0.3)
     printed = run("ask q.optant", "2\n-1\n")
     assert predicted(printed) == pytest.approx(-3, abs=0.3)
-    assert "Fuel" in printed
+    assert f"Fuel\n  Past answers run from {answers['Fuel'].min()} to {answers['Fuel'].max()}." in printed
     assert "Fare" not in printed
 
 

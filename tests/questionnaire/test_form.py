@@ -90,6 +90,7 @@ def cases():
         "early": ({"budget": 5, "good_enough": 1.8}, y),
         "classes": ({"good_enough": 0.15}, bands),
         "two targets": ({"planner": "fixed"}, np.column_stack([y, -2 * y])),
+        "exact": ({"planner": "exact", "budget": 2}, y),
         "bounded": ({"loss": Newsvendor(9, 1), "bounds": (0, 8)}, y),
         "listed": ({"loss": "absolute_error", "decisions": [-3, 2, 7]}, y),
         "costs": ({"loss": misses, "good_enough": 0.2}, bands),
@@ -101,6 +102,10 @@ def respondents():
     X = survey(60, 1)[0]
     X.loc[0, MARKUP], X.loc[1:4, "a"], X.loc[5] = "a tandem", [1e6, -1e6, 0, 1e-7], None
     return X
+
+
+def read_by(case, X):
+    return X[[MARKUP, "size", "owner"]] if case == "exact" else X
 
 
 def as_typed(answer):
@@ -116,7 +121,7 @@ def driven(tmp_path_factory):
     """The fitted models and what their forms showed, from one run of the browser."""
     folder, X = tmp_path_factory.mktemp("forms"), survey(900, 0)[0]
     models = {
-        name: Questionnaire(**{"planner": "rollout", "random_state": 0} | options).fit(X, y)
+        name: Questionnaire(**{"planner": "rollout", "random_state": 0} | options).fit(read_by(name, X), y)
         for name, (options, y) in cases().items()
     }
     typed = [{name: as_typed(answer) for name, answer in row.items()} for row in respondents().to_dict("records")]
@@ -139,7 +144,7 @@ def driven(tmp_path_factory):
 @needs_chromium
 @pytest.mark.parametrize("case", cases())
 def test_the_form_gives_the_models_own_questions_and_prediction(driven, case):
-    model, reports, X = driven[0][case], driven[1][case], respondents()
+    model, reports, X = driven[0][case], driven[1][case], read_by(case, respondents())
     rows = zip(X.to_dict("records"), reports, model.predict(X), model.expected_error(X), strict=True)
     for row, report, prediction, error in rows:
         answers = {name: row[name] for name in model.known or []}

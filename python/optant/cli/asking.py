@@ -11,7 +11,7 @@ from optant.questionnaire.columns import MAX_NUMBER, Column
 from optant.questionnaire.estimator import Questionnaire
 from optant.questionnaire.loss_plan import LossPlan
 from optant.questionnaire.plan import KNOWN
-from optant.questionnaire.prompts import NUMERAL, label_of, options_of
+from optant.questionnaire.prompts import NUMERAL, hint_of, label_of, options_of
 
 
 def converse(model: Questionnaire) -> None:
@@ -31,6 +31,8 @@ def converse(model: Questionnaire) -> None:
 def _answer_to(column: Column) -> Any:
     options = options_of(column)
     _say("", label_of(column.name))
+    if hint := hint_of(column):
+        _say(f"  {hint}")
     numbered = options is not None and not any(re.fullmatch(NUMERAL, option) for option in options)
     # Numbers beside options that are themselves numbers would be ambiguous.
     shortcuts = {str(place + 1): place for place in range(len(options or []) if numbered else 0)}

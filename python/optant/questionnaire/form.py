@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from optant.io.atomic import replacing
 from optant.questionnaire.columns import MAX_NUMBER
 from optant.questionnaire.loss_plan import LossPlan
-from optant.questionnaire.prompts import NUMERAL, label_of, options_of
+from optant.questionnaire.prompts import NUMERAL, hint_of, label_of, options_of
 from optant.questionnaire.tree_plan import TreePlan
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ def _page_data(model: "Questionnaire") -> dict[str, Any]:
             "column": position,
             "question": question,
             "label": label_of(column.name),
+            "hint": hint_of(column),
             "options": options_of(column),
             "levels": len(column.levels),
         }

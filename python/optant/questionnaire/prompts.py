@@ -1,5 +1,6 @@
 """How a column is put to a respondent, in the terminal and on the form alike."""
 
+import math
 from typing import Any
 
 from optant.questionnaire.columns import Column
@@ -10,6 +11,11 @@ NUMERAL = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 def label_of(name: Any) -> str:
     return name if isinstance(name, str) else f"Column {name}"
+
+
+def hint_of(column: Column) -> str:
+    """Without it, a respondent cannot tell a scale of 1 to 5 from one of 0 to 100."""
+    return "" if math.isnan(column.low) else f"Past answers run from {column.low:.10g} to {column.high:.10g}."
 
 
 def options_of(column: Column) -> list[str] | None:

@@ -44,8 +44,9 @@ function control(field, answer = NaN) {
   const name = `column-${field.column}`;
   if (field.options === null) {
     const input = element("input", { type: "text", id: name, name, value: Number.isNaN(answer) ? "" : answer });
-    input.setAttribute("aria-describedby", "fault");
-    return element("div", {}, element("label", { htmlFor: name, className: "prompt" }, field.label), input);
+    input.setAttribute("aria-describedby", `${name}-hint fault`);
+    const hint = element("div", { id: `${name}-hint`, className: "quiet" }, field.hint);
+    return element("div", {}, element("label", { htmlFor: name, className: "prompt" }, field.label), hint, input);
   }
   const choices = field.options.map((option, code) =>
     element("label", {}, element("input", { type: "radio", name, value: code, checked: code === answer }), option),
