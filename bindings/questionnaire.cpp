@@ -17,18 +17,18 @@ bool all_below(const Array<int>& values, py::ssize_t end) {
 }
 
 py::tuple grow(const Array<double>& cells, int targets, int width, const Array<int>& question_of,
-               const Array<double>& costs, const Array<bool>& skippable, double budget, const Array<double>& edges,
-               const Array<int>& labels, int classes, int threads) {
+               const Array<double>& costs, const Array<bool>& skippable, double budget, bool adaptive,
+               const Array<double>& edges, const Array<int>& labels, int classes, int threads) {
   require(cells.ndim() == 2 && cells.shape(0) > 0 && cells.shape(1) % 8 == 0, "the table needs padded rows");
   const int rows = cells.shape(0), stride = cells.shape(1), end = question_of.size();
   require(0 < targets && targets < width && width <= end && end <= stride, "the features do not fit the table");
   require(skippable.size() == costs.size() && all_below(question_of, costs.size()), "a question does not exist");
-  require(edges.size() == 0 || edges.size() == (end - 1 - targets) * questionnaire::edge_count, "edges are missing");
+  require(edges.size() == (end - 1 - targets) * questionnaire::edge_count, "edges are missing");
   require(classes >= 0 && labels.size() == (classes > 0 ? rows : 0) && all_below(labels, classes), "labels are wrong");
   const questionnaire::Table table{cells.data(),      rows,        stride,         targets, width, end,
                                    view(question_of), view(costs), view(skippable)};
   const auto nodes = run_released(threads, py::none(), [&](Team& team) {
-    return questionnaire::grow(table, budget, view(edges), view(labels), classes, team);
+    return questionnaire::grow(table, budget, adaptive, view(edges), view(labels), classes, team);
   });
 
   std::vector<int> links, features;

@@ -56,11 +56,12 @@ class Logistic {
       outcomes[rows.size()] = prior[c];
       const double share = std::accumulate(outcomes, outcomes + rows_, 0.0) / rows_;
       weights_[c][0] = std::log(share);
+      deviance_ -= 2 * rows_ * share * std::log(share);
       std::fill_n(&odds_[c * rows_], rows_, share);
     }
   }
 
-  std::vector<double> run(Team& team) {
+  LogisticFit run(Team& team) {
     // Of two classes, one needs no slopes.
     const std::size_t first = classes_ == 2;
     for (int sweep = 0; sweep < 25 && size_ > 1; ++sweep) {
@@ -69,6 +70,7 @@ class Logistic {
         for (std::size_t at = 0; at < rows_; ++at) totals_[at] += odds_[c * rows_ + at];
       double gain = 0;
       for (std::size_t c = first; c < classes_; ++c) team.checkpoint(), gain += improve(c, team);
+      deviance_ -= 2 * gain;
       if (gain < 0.02 * (classes_ - 1)) break;
     }
     std::vector<double> weights(size_ * classes_);
@@ -76,7 +78,7 @@ class Logistic {
       weights_[c][0] -= std::inner_product(means_.begin(), means_.end(), weights_[c].begin(), 0.0);
       for (std::size_t j = 0; j < size_; ++j) weights[j * classes_ + c] = weights_[c][j];
     }
-    return weights;
+    return {weights, deviance_};
   }
 
  private:
@@ -121,12 +123,13 @@ class Logistic {
   std::vector<double> means_, design_, weighted_, outcomes_, odds_, totals_;
   std::vector<std::vector<double>> weights_;
   std::vector<int> order_;
+  double deviance_ = 0;
 };
 
 }  // namespace
 
-std::vector<double> fit_logistic(const Table& table, Rows rows, std::span<const int> features,
-                                 std::span<const int> labels, std::span<const double> prior, Team& team) {
+LogisticFit fit_logistic(const Table& table, Rows rows, std::span<const int> features, std::span<const int> labels,
+                         std::span<const double> prior, Team& team) {
   return Logistic(table, rows, features, labels, prior).run(team);
 }
 

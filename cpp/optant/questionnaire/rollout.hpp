@@ -29,9 +29,9 @@ struct Node {
   std::shared_ptr<const Region> region;
 };
 
-// Parents come before their children. Without `edges` (see Codes) nothing is split: the best fixed set is asked.
-// With `labels`, each below `classes`, the weights give logits.
-std::vector<Node> grow(const Table& table, double budget, std::span<const double> edges, std::span<const int> labels,
-                       int classes, Team& team);
+// Parents come before their children. Unless `adaptive`, one set of questions is asked before any split.
+// For `edges`, see Codes. With `labels`, each below `classes`, the weights give logits.
+std::vector<Node> grow(const Table& table, double budget, bool adaptive, std::span<const double> edges,
+                       std::span<const int> labels, int classes, Team& team);
 
 }  // namespace optant::questionnaire

@@ -80,7 +80,7 @@ std::optional<Split> find_split(const Table& table, const Codes& codes, const Sa
   const Cut cut = best_cut(table, codes, sample, interview, feature, 128, team);
   if (!(cut.value < to_beat)) return {};
   const auto middle = cut.order.begin() + cut.low_rows;
-  return Split{feature, {cut.order.begin(), middle}, {middle, cut.order.end()}};
+  return Split{feature, {cut.order.begin(), middle}, {middle, cut.order.end()}, chance};
 }
 
 }  // namespace optant::questionnaire

@@ -20,6 +20,7 @@ struct Sample {
 struct Split {
   int feature;
   std::vector<int> low, high;
+  double chance;  // the gain that the search might find in noise, in units of its variance
 };
 
 // The split whose children's affordable models gain most, if that is more than chance would give.

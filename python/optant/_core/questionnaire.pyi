@@ -13,6 +13,7 @@ def grow(
     costs: ArrayLike,
     skippable: ArrayLike,
     budget: float,
+    adaptive: bool,
     edges: ArrayLike,
     labels: ArrayLike,
     classes: int,

@@ -18,24 +18,27 @@ def fit_rollout(survey: Survey, training: Training, seed: int = 0, threads: int 
     A node is worth RSS + 2 s^2 k: the residual sum of squares of the forward-selected ridge model that its budget still
     allows, with k columns and residual variance s^2. A split on an answer already given is free; any other spends a
     question. A node splits if its children gain more than s^2 (2 ln(8 P) + k ln P), where P is the number of features
-    plus 2, and each keeps 25 rows. With classes, a logistic regression on the chosen columns gives the probabilities.
+    plus 2, and each keeps 25 rows. With classes, logistic regressions on the chosen columns give the probabilities,
+    and their deviance must fall by as much.
 
     A skipped question leads to the best questions that remain. Where that would take too many nodes, or the question
     reveals several columns, the mean stands in. Answers beyond the range of a node's rows count as its ends.
     Nothing is random, and the threads do not change the result.
     """
-    return _fit(survey, training, threads, splits=True)
+    return _fit(survey, training, threads, adaptive=True)
 
 
 def fit_fixed(survey: Survey, training: Training, seed: int = 0, threads: int = 1) -> TreePlan:
-    """The best questions to put to everyone: `fit_rollout` without splits. Only a skip changes what is asked.
+    """The best questions to put to everyone: only a skip changes what is asked.
 
-    Every affordable set is tried if there are at most a few thousand; otherwise exchanges improve on forward selection.
+    Two sets compete: those that `fit_rollout` asks most, and the best for a linear model. For that one, every affordable
+    set is tried if there are at most a few thousand; otherwise exchanges improve on forward selection. The prediction
+    may branch on the answers as the rollout tree's does, so the two differ in their choice of questions alone.
     """
-    return _fit(survey, training, threads, splits=False)
+    return _fit(survey, training, threads, adaptive=False)
 
 
-def _fit(survey: Survey, training: Training, threads: int, splits: bool) -> TreePlan:
+def _fit(survey: Survey, training: Training, threads: int, adaptive: bool) -> TreePlan:
     targets, centre, scale = _scaled_targets(training)
     features = features_of(survey, training.answers, targets)
     rows, first, questions = len(targets), 1 + targets.shape[1], len(survey.costs)
@@ -53,7 +56,8 @@ def _fit(survey: Survey, training: Training, threads: int, splits: bool) -> Tree
         np.append(survey.costs, 0),
         skip_column != NONE,
         survey.budget * (1 + _SLACK),
-        np.sort(features.values, axis=1)[:, quantiles] if splits else [],
+        adaptive,
+        np.sort(features.values, axis=1)[:, quantiles],
         training.targets.argmax(axis=1) if training.classes else [],
         training.targets.shape[1] if training.classes else 0,
         threads,
