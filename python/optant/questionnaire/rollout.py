@@ -31,9 +31,9 @@ def fit_rollout(survey: Survey, training: Training, seed: int = 0, threads: int 
 def fit_fixed(survey: Survey, training: Training, seed: int = 0, threads: int = 1) -> TreePlan:
     """The best questions to put to everyone: only a skip changes what is asked.
 
-    Two sets compete: those that `fit_rollout` asks most, and the best for a linear model. For that one, every affordable
-    set is tried if there are at most a few thousand; otherwise exchanges improve on forward selection. The prediction
-    may branch on the answers as the rollout tree's does, so the two differ in their choice of questions alone.
+    Two sets compete: those that `fit_rollout` asks most, and the best for a linear model. For the latter, every
+    affordable set is tried if there are at most a few thousand; otherwise exchanges improve on forward selection.
+    The prediction may branch on the answers as the rollout tree's does, so the two differ only in what they ask.
     """
     return _fit(survey, training, threads, adaptive=False)
 
@@ -70,7 +70,7 @@ def _fit(survey: Survey, training: Training, threads: int, adaptive: bool) -> Tr
         weights *= scale
         weights[places == 0] += centre
     with np.errstate(over="ignore"):
-        models = _models(features, np.isnan(training.answers).any(axis=0), places - first, weights, spreads)
+        models = _models(features, np.isnan(training.answers).sum(axis=0) > 0, places - first, weights, spreads)
         error = (np.sqrt(numbers[:, 1]) * scale) ** 2
     return TreePlan(question=question, error=error, softmax=training.classes, **branches, **models)
 

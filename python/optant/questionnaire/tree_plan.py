@@ -17,8 +17,8 @@ _INTEGERS = ("question", "column", "children", "n_terms", "term_column", "term_l
 _FLAGS = ("equals",)
 
 
-def _no_terms() -> Any:
-    return field(default_factory=lambda: np.zeros(0))
+def _empty() -> Array:
+    return np.zeros(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +59,14 @@ class TreePlan:
     children: Integers
     intercept: Floats
     error: Floats
-    n_terms: Integers = _no_terms()
-    term_column: Integers = _no_terms()
-    term_level: Integers = _no_terms()
-    term_fill: Floats = _no_terms()
-    term_low: Floats = _no_terms()
-    term_high: Floats = _no_terms()
-    term_doubt: Floats = _no_terms()
-    term_weights: Floats = _no_terms()
+    n_terms: Integers = field(default_factory=_empty)
+    term_column: Integers = field(default_factory=_empty)
+    term_level: Integers = field(default_factory=_empty)
+    term_fill: Floats = field(default_factory=_empty)
+    term_low: Floats = field(default_factory=_empty)
+    term_high: Floats = field(default_factory=_empty)
+    term_doubt: Floats = field(default_factory=_empty)
+    term_weights: Floats = field(default_factory=_empty)
     softmax: bool = False
 
     def __post_init__(self) -> None:
