@@ -244,3 +244,22 @@ def test_the_baseline_tree_is_scikit_learn_s_until_the_budget_ends():
     assert plan.predict(*interview(plan, survey, X))[0][:, 0] == pytest.approx(expected)
     dear = Survey(np.zeros(4, int), np.arange(4), np.array([1.0, 1, 1, 3]), 3)
     assert (interview(fit_decision_tree(dear, training, 0, 1), dear, X)[1] @ dear.costs).max() == 3
+
+
+def test_threads_do_not_change_the_fit():
+    X, y = households(400, missing=0.1)
+    one, two = (Questionnaire(2, random_state=0, n_jobs=jobs).fit(X, y) for jobs in (1, 2))
+    assert one.summary() == two.summary()
+    assert np.array_equal(one.expected_error(X), two.expected_error(X))
+
+
+def test_the_expected_error_allows_for_overfitting():
+    """With many questions and few rows, some questions fit the noise."""
+    rng = np.random.default_rng(0)
+    ratios = []
+    for seed in range(10):
+        X = rng.normal(size=(560, 100))
+        y = 2 * X[:, 0] + rng.normal(size=560)
+        model = Questionnaire(6, random_state=seed).fit(X[:60], y[:60])
+        ratios.append(model.expected_error(X[60:]).mean() / np.sqrt(np.mean((model.predict(X[60:]) - y[60:]) ** 2)))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.12)

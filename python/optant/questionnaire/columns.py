@@ -3,7 +3,7 @@
 import math
 import numbers
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ class Column:
 
     @classmethod
     def from_saved(cls, state: dict[str, Any]) -> Self:
-        labels = {
+        labels: dict[str, Any] = {
             name: [pd.Interval(**label) if isinstance(label, dict) else label for label in state[name]]
             for name in ("levels", "rare")
         }
@@ -60,7 +60,7 @@ class Column:
             return self.levels.index(answer)
         if not isinstance(answer, numbers.Real | np.bool_):
             raise TypeError(f"the answer to {self.name!r} must be a number, not {answer!r}")
-        if not -MAX_NUMBER <= answer <= MAX_NUMBER:
+        if not abs(cast(float, answer)) <= MAX_NUMBER:
             raise ValueError(f"the answer to {self.name!r} must be finite and within ±{MAX_NUMBER}, not {answer}")
         return float(answer)
 

@@ -1,6 +1,8 @@
 """Choosing a planner on held-out rows, beside the baselines."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from optant.questionnaire.losses import Planner
 from optant.questionnaire.plan import Plan, Survey, Training, interview
 from optant.questionnaire.rollout import fit_rollout
 from optant.questionnaire.summary import ALL, FIXED, TREE, Summary
+from optant.questionnaire.tree_plan import TreePlan
 from optant.support.progress import Report
+from optant.support.threads import map_in_order
 from optant.support.types import Array, Floats
 
 _FOLDS = 5
@@ -36,21 +40,36 @@ def choose_plan(
     """
     entrants = {name: (planner, survey) for name, planner in planners.items()}
     entrants |= {TREE: (fit_decision_tree, survey), ALL: (fit_rollout, all_known(survey))}
-    results = {name: np.zeros((3, 0)) for name in entrants}
+    results = {name: np.zeros((4, 0)) for name in entrants}
+    # A user's loss or regressor may not bear being used from two threads.
+    abreast = threads if goal.loss is None and "backward" not in planners else 1
+
+    def attempt(past: Training, new: Training, name: str) -> Floats:
+        planner, terms = entrants[name]
+        return _tried(goal.fit(planner, terms, past, seed, max(threads // min(abreast, 4), 1)), goal, terms, new)
+
     for held in _folds(training, seed):
-        past, new = training.at(~held), training.at(held)
-        for name, (planner, terms) in entrants.items():
-            plan = goal.fit(planner, terms, past, seed, threads)
-            results[name] = np.hstack([results[name], _tried(plan, goal, terms, new)])
+        tried = map_in_order(partial(attempt, training.at(~held), training.at(held)), entrants, abreast)
+        results = {name: np.hstack([results[name], rows]) for name, rows in zip(entrants, tried, strict=True)}
         count = results[FIXED].shape[1]
         report(count / len(held) * _FOLDS / (_FOLDS + 1))
         large = training.answers.size > _SMALL_CELLS
         if count >= _ENOUGH_ROWS and (large or _settled([results[name][0] for name in planners])):
             break
-    results[ALL][1:] = [[len(survey.costs)], [survey.costs.sum()]]
+    results[ALL][1:3] = [[len(survey.costs)], [survey.costs.sum()]]
     ranked = sorted(planners, key=lambda name: (results[name][0].sum(), name != FIXED))
     chosen = next(name for name in ranked if not (insist and name == FIXED))
-    return goal.fit(planners[chosen], survey, training, seed, threads), Summary.of(results, chosen, goal.measure)
+    plan = goal.fit(planners[chosen], survey, training, seed, threads)
+    if isinstance(plan, TreePlan):
+        plan = _sobered(plan, results[chosen][0].sum(), results[chosen][3].sum())
+    return plan, Summary.of({name: rows[:3] for name, rows in results.items()}, chosen, goal.measure)
+
+
+def _sobered(plan: TreePlan, suffered: float, expected: float) -> TreePlan:
+    """A plan flatters itself on the rows that shaped it. Its errors grow as held-out rows showed, up to the root's."""
+    if not suffered > expected > 0:
+        return plan
+    return replace(plan, error=np.maximum(plan.error, np.minimum(plan.error / expected * suffered, plan.error[0])))
 
 
 def _folds(training: Training, seed: int) -> Iterator[Array]:
@@ -64,10 +83,10 @@ def _folds(training: Training, seed: int) -> Iterator[Array]:
 
 
 def _tried(plan: Plan, goal: Goal, survey: Survey, new: Training) -> Floats:
-    """For each row: its loss, the questions that it was asked, and their cost."""
+    """For each row: its loss, the questions that it was asked, their cost, and the loss that the plan expected."""
     seen, asked = interview(plan, survey, new.answers)
-    losses = goal.losses(plan, plan.predict(seen, asked)[0], new.targets)
-    return np.array([losses, asked.sum(axis=1), asked @ survey.costs])
+    predictions, expected = plan.predict(seen, asked)
+    return np.array([goal.losses(plan, predictions, new.targets), asked.sum(axis=1), asked @ survey.costs, expected])
 
 
 def _settled(losses: list[Floats]) -> bool:
