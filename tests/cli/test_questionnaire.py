@@ -50,7 +50,7 @@ def test_ask_asks_again_after_an_invalid_answer_and_allows_a_skip():
     printed = run("ask q.optant", "train\n3\nbus\nmuch\n1,5\nnan\n1e999\n\n")
     assert (printed.count("Type one of"), printed.count("Type a number")) == (2, 4)
     skipped = op.load("q.optant").predict_one({"Travel": "bus", "Fare": None})
-    assert predicted(printed) == pytest.approx(skipped.value, rel=1e-5)
+    assert predicted(printed) == pytest.approx(skipped.value, rel=5e-4)
     assert "Prediction" not in run("ask q.optant", "bus\n", fails=True)
 
 
@@ -64,6 +64,14 @@ def test_known_answers_come_first_and_codes_are_not_numbered(answers):
     assert "Zone\n  2\n  3\n  7\n" in printed
     assert printed.count("Type one of") == 1
     assert "Prediction: near [2J\n" in printed
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [False, True], ["far", "near"]])
+def test_rows_without_a_target_are_left_out_and_classes_keep_their_spelling(answers, labels):
+    y = pd.Series(np.array(labels, object)[(answers["Zone"] == 2).astype(int)]).mask(answers.index < 30)
+    answers.assign(y=y).to_csv("answers.csv", index=False)
+    assert "30 row(s) have no y" in run(FIT)
+    assert repr(op.load("q.optant").classes_.tolist()) == repr(labels)
 
 
 def test_export_writes_the_form():

@@ -53,13 +53,17 @@ def _answer_to(column: Column) -> Any:
 def _result(model: Questionnaire, answers: dict[Any, Any]) -> list[str]:
     prediction = model.predict_one(answers)
     values = prediction.value if isinstance(prediction.value, list) else [prediction.value]
-    lines = ["Prediction: " + "; ".join(f"{each:,.6g}" if isinstance(each, float) else str(each) for each in values)]
+    lines = ["Prediction: " + "; ".join(_amount(each) if isinstance(each, float) else str(each) for each in values)]
     lines += [f"Chance of {label}: {chance:.1%}" for label, chance in (prediction.probabilities or {}).items()]
     if isinstance(model.plan_, LossPlan):
-        lines.append(f"Expected loss: {prediction.expected_error:,.4g}")
+        lines.append(f"Expected loss: {_amount(prediction.expected_error)}")
     elif prediction.probabilities is None:
-        lines.append(f"Typical error: {prediction.expected_error:,.4g}")
+        lines.append(f"Typical error: {_amount(prediction.expected_error)}")
     return lines
+
+
+def _amount(value: float) -> str:
+    return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"
 
 
 def _say(*lines: str) -> None:

@@ -6,23 +6,40 @@ from typing import Any
 import pandas as pd
 
 from optant.cli.common import column_names
-from optant.cli.fitting import Data
-from optant.io.lookup import find_column
+from optant.io.lookup import find_column, numeric_column
+from optant.supervised.by_column import features_of, kinds_of
 
 
 def split(
     table: pd.DataFrame, target: str, ignore: Sequence[str], categorical: Sequence[str]
 ) -> tuple[pd.DataFrame, Any, list[str]]:
-    """The answers, the target, and the names of the date columns, which are left out."""
-    taken = [find_column(table, target), *found(table, ignore)]
-    dates = [str(name) for name, column in table.items() if column.dtype.kind == "M" and name not in taken]
-    data = Data.read(table, target, [], None, [*ignore, *dates], any_target=True)
+    """The answers, the target, and a note on each thing that is left out: dates, and rows without a target."""
+    label = find_column(table, target)
+    taken = [label, *found(table, ignore)]
+    kinds = kinds_of(table, [name for name in table.columns if name not in taken])
+    asked = {name: kind for name, kind in kinds.items() if kind in ("number", "text")}
+    if not asked:
+        raise ValueError("no column is left to be a question")
+    X = features_of(table, asked)
     # Yes and no, and whole numbers, are to be shown as the file has them.
-    X = data.X.assign(**{name: table[name].array for name in data.X if table[name].dtype.kind in "bi"})
+    for name in asked:
+        if table[name].dtype.kind in "bi":
+            X[str(name)] = table[name].array
     for name in found(X, categorical):
         X[name] = X[name].convert_dtypes().astype("category")
-    outcome = table[taken[0]]
-    return X, outcome.to_numpy() if outcome.dtype.kind in "bi" else data.y, dates
+
+    y = table[label]
+    if kinds_of(table, [label])[label] != "text":
+        numbers = pd.Series(numeric_column(table, label, allow_missing=True))
+        y = numbers.convert_dtypes() if y.dtype.kind != "b" else y
+    if not (filled := y.notna().to_numpy()).any():
+        raise ValueError(f"column {label!r} is empty")
+    notes = []
+    if dates := [str(name) for name in kinds if name not in asked]:
+        notes.append(f"dates are not asked, so these columns are left out: {', '.join(dates)}")
+    if not filled.all():
+        notes.append(f"{(~filled).sum():,} row(s) have no {label}, and are left out")
+    return X[filled], y[filled].to_numpy(), notes
 
 
 def found(table: pd.DataFrame, names: Sequence[str]) -> list[Any]:

@@ -49,9 +49,9 @@ def fit(
     with common.explained():
         common.check_output(out, table)
         rows = read_table(table, encoding, decimal, thousands, dayfirst, sheet=sheet)
-        X, y, dates = past_answers.split(rows, target, ignore or [], categorical or [])
-        if dates:
-            typer.echo(f"Note: dates are not asked, so these columns are left out: {', '.join(dates)}.", err=True)
+        X, y, notes = past_answers.split(rows, target, ignore or [], categorical or [])
+        for note in notes:
+            typer.echo(f"Note: {note}.", err=True)
         model = Questionnaire(
             budget=budget,
             costs=past_answers.read_costs(X, cost or []) or None,
