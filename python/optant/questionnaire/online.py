@@ -153,7 +153,7 @@ class OnlineQuestionnaire:
             targets, valid, wanted = np.eye(len(places))[codes], codes >= 0, f"one of {self.classes}"
         if not valid.all():
             raise ValueError(f"the outcome {outcomes[valid.argmin()]!r} must be {wanted}")
-        return targets
+        return np.asarray(targets)
 
     def _interview(self, answers: Floats, explore: bool) -> tuple[Floats, Integers]:
         survey, order = self._form.survey, np.full((len(answers), self._form.steps), DONE)
@@ -198,7 +198,8 @@ class OnlineQuestionnaire:
 
     def _fit(self, rows: int, categories: Integers) -> None:
         survey = replace(self._form.survey, categories=categories)
-        self._model = OnlineModel(survey, *(part[:rows] for part in self._whole_log()))
+        seen, order, targets = self._whole_log()
+        self._model = OnlineModel(survey, seen[:rows], order[:rows], targets[:rows])
         self._fitted, self._fitted_categories = rows, categories
 
     def saved_state(self) -> dict[str, Any]:
