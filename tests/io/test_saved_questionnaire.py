@@ -7,15 +7,24 @@ from sklearn.tree import DecisionTreeRegressor
 
 import optant as op
 from optant.questionnaire import Questionnaire
+from optant.questionnaire.online import OnlineQuestionnaire
+from optant.rl.exploration import UCB, PosteriorSampling, Softmax
 from optant.supervised import Pinball
 
 STORED = Path(__file__).with_name("version_1") / "questionnaire.optant"
 X = pd.DataFrame({"day": ["mon", "sat"] * 30, "age": pd.cut([10, 10, 50, 50] * 15, [0, 18, 99]), "rain": 1.5})
 SALES = np.tile([10.0, 30.0], 30)
+EXPLORATIONS = [Softmax(2), UCB(1), PosteriorSampling(1)]
 
 
 def shortfall(decision, y):
     return np.abs(y - decision)
+
+
+def online():
+    learner = OnlineQuestionnaire(["weekend"], 1, random_state=0)
+    learner.learn_from(pd.DataFrame({"weekend": [0, 1] * 30}), SALES)
+    return learner
 
 
 def everything():
@@ -29,8 +38,16 @@ def everything():
     }
 
 
+def stored():
+    models = everything()
+    return models | {"plan": models["classes"].plan_, "online": online(), "explorations": EXPLORATIONS}
+
+
 def check(path):
     bare = op.load(path)
+    assert bare["plan"].question[0] == 0
+    assert bare["online"].predict({"weekend": 1}) == pytest.approx(30, abs=2)
+    assert bare["explorations"] == EXPLORATIONS
     assert bare["numbers"].predict(X[:2]) == pytest.approx([10.5, 30.5], abs=0.5)
     assert bare["numbers"].next_question({"rain": 0, "age": pd.Interval(0, 18)}) == "day"
     assert bare["numbers"].summary().held_out == 60
@@ -44,9 +61,11 @@ def check(path):
 
 
 def test_questionnaires_come_back(tmp_path):
-    op.save(models := everything(), tmp_path / "all")
+    op.save(models := stored(), tmp_path / "all")
     check(tmp_path / "all")
-    for name, model in op.load(tmp_path / "all").items():
+    loaded = op.load(tmp_path / "all")
+    for name in ("numbers", "classes", "ready loss", "own loss"):
+        model = loaded[name]
         assert np.array_equal(model.expected_error(X), models[name].expected_error(X))
         assert str(model.summary()) == str(models[name].summary())
 

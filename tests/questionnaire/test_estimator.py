@@ -263,3 +263,9 @@ def test_the_expected_error_allows_for_overfitting():
         model = Questionnaire(6, random_state=seed).fit(X[:60], y[:60])
         ratios.append(model.expected_error(X[60:]).mean() / np.sqrt(np.mean((model.predict(X[60:]) - y[60:]) ** 2)))
     assert np.mean(ratios) == pytest.approx(1, abs=0.12)
+
+
+def test_of_equally_good_plans_the_cheaper_is_used():
+    X, y = households(1000)
+    model = Questionnaire(3, random_state=0).fit(X[["home", "area", "rent"]], y)
+    assert model.summary().table().loc[model.planner_, "questions"] < 2.5

@@ -22,6 +22,9 @@ _FOLDS = 5
 _ENOUGH_ROWS = 750
 _SMALL_CELLS = 100_000
 _SURE_ERRORS = 3.0
+# Asking nothing at all would be worth this share of the loss.
+_THRIFT = 0.01
+_ROUNDING = 1e-6
 
 
 def choose_plan(
@@ -34,7 +37,7 @@ def choose_plan(
     threads: int,
     report: Report,
 ) -> tuple[Plan, Summary]:
-    """The planner of least held-out loss, fitted on all rows. `planners` holds `FIXED`, which wins ties.
+    """The planner of least held-out loss, fitted on all rows. `planners` holds `FIXED`.
 
     Unless told to `insist` on an adaptive planner, the fixed subset competes too.
     """
@@ -57,12 +60,23 @@ def choose_plan(
         if count >= _ENOUGH_ROWS and (large or _settled([results[name][0] for name in planners])):
             break
     results[ALL][1:3] = [[len(survey.costs)], [survey.costs.sum()]]
-    ranked = sorted(planners, key=lambda name: (results[name][0].sum(), name != FIXED))
+    ranked = _ranked({name: results[name] for name in planners})
     chosen = next(name for name in ranked if not (insist and name == FIXED))
     plan = goal.fit(planners[chosen], survey, training, seed, threads)
     if isinstance(plan, TreePlan):
         plan = _sobered(plan, results[chosen][0].sum(), results[chosen][3].sum())
-    return plan, Summary.of({name: rows[:3] for name, rows in results.items()}, chosen, goal.measure)
+    return plan, Summary.of({name: rows[:3] for name, rows in results.items()}, chosen, ranked[0], goal.measure)
+
+
+def _ranked(results: dict[str, Floats]) -> list[str]:
+    """By loss. Of two that are all but equal the cheaper comes first, and then the fixed subset."""
+    scale, dearest = abs(results[FIXED][0].sum()), max(rows[2].sum() for rows in results.values()) or 1.0
+
+    def rank(name: str) -> tuple[float, bool]:
+        loss, _, cost, _ = results[name].sum(axis=1)
+        return loss + scale * (_THRIFT * cost / dearest + _ROUNDING * (name != FIXED)), name != FIXED
+
+    return sorted(results, key=rank)
 
 
 def _sobered(plan: TreePlan, suffered: float, expected: float) -> TreePlan:

@@ -20,6 +20,7 @@ class Summary:
 
     Attributes:
         planner: The one in use.
+        leader: The one that did best, which differs only if another was insisted on.
         measure: "RMSE", "Brier score" or "mean loss". Lower is better.
         held_out: The number of rows that were scored, each by plans fitted without it.
         results: For each planner and baseline: the measure, its standard error, and the mean questions and cost.
@@ -27,18 +28,19 @@ class Summary:
     """
 
     planner: str
+    leader: str
     measure: str
     held_out: int
     results: dict[str, list[float]]
     gain: float
 
     @classmethod
-    def of(cls, tried: dict[str, Floats], planner: str, measure: str) -> Self:
+    def of(cls, tried: dict[str, Floats], planner: str, leader: str, measure: str) -> Self:
         """`tried` holds each held-out row's loss, questions and cost, as (3, rows)."""
         count = tried[FIXED].shape[1]
         results = {name: _figures(rows, measure) if count else [np.nan] * 4 for name, rows in tried.items()}
         adaptive = [figures[0] for name, figures in results.items() if name not in (FIXED, TREE, ALL)]
-        return cls(planner, measure, count, results, results[FIXED][0] - min(adaptive, default=np.nan))
+        return cls(planner, leader, measure, count, results, results[FIXED][0] - min(adaptive, default=np.nan))
 
     def table(self) -> pd.DataFrame:
         columns = [self.measure, "standard error", "questions", "cost"]
@@ -49,12 +51,16 @@ class Summary:
             return f"There were too few rows to hold any out. The planner is {self.planner!r}."
         if np.isnan(self.gain):
             verdict = "The best fixed subset is used, as requested."
-        elif self.gain > 0:
-            verdict = f"The {self.planner} planner lowers the {self.measure} by {self.gain:.3g}, and is used."
         elif self.planner == FIXED:
             verdict = "Adaptivity gains nothing on held-out rows, so the best fixed subset is used."
-        else:
+        elif self.leader == FIXED:
             verdict = f"Adaptivity gains nothing on held-out rows, but {self.planner!r} is used, as requested."
+        elif (gain := self.results[FIXED][0] - self.results[self.planner][0]) > self.results[FIXED][1] / 100:
+            verdict = f"The {self.planner} planner lowers the {self.measure} by {gain:.3g}, and is used."
+        elif self.results[self.planner][3] < self.results[FIXED][3]:
+            verdict = f"The {self.planner} planner does as well as the fixed subset and asks less, so it is used."
+        else:
+            verdict = f"The {self.planner} planner is used, but is barely ahead of the fixed subset."
         return f"On {self.held_out:,} held-out rows:\n{self.table().to_string(float_format='{:.4g}'.format)}\n{verdict}"
 
 
