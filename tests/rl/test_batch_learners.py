@@ -249,3 +249,13 @@ def test_a_solved_model_with_the_step_in_its_state_acts_as_its_learned_policy():
     solution = op.solve(rl.count_model(season, by_step=True, episodes=300, seed=0))
     own, learned = (op.simulate(season, p, 50, seed=0).total for p in (solution.policy, rl.model_policy(solution)))
     np.testing.assert_array_equal(own, learned)
+
+
+def test_the_forest_smooths_lone_states_and_keeps_repeated_ones_apart():
+    rng = np.random.default_rng(0)
+    lone, repeated = rng.uniform(10, 11, (1000, 1)), np.arange(5.0)[:, None]
+    states = np.vstack([lone, np.repeat(repeated, 1000, axis=0)])
+    targets = np.where(states[:, 0] < 10, states[:, 0] % 2, 0) + rng.normal(size=6000)
+    values = Learner(1).fit(Choices(states, np.zeros(6000, int)), targets)
+    assert np.sqrt(np.mean(values(lone) ** 2)) < 0.3
+    assert values(repeated)[:, 0] == pytest.approx(targets[1000:].reshape(5, -1).mean(axis=1))

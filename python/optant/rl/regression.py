@@ -91,9 +91,16 @@ class Learner:
         repeats = len(inputs) / len(first)
         # A least leaf would end a branch at its first lopsided random cut, however many unlike rows it held.
         split = 2 if repeats >= 3 else max(round(_SPLIT * len(inputs) ** (1 / 3) / repeats), 2)
+        means, copies = np.bincount(which, targets) / counts, np.ones_like(counts)
+        if repeats >= 3 and np.median(counts) == 1:
+            # Lone rows among repeated ones still need neighbours. A forest counts rows, not weights, so a repeated
+            # row comes in enough copies to be split off.
+            split = round(_SPLIT * np.count_nonzero(counts == 1) ** (1 / 3))
+            copies = np.minimum(counts, split)
         threads = self.threads if len(first) >= _THREADED_ROWS else 1
         forest = ExtraTreesRegressor(TREES, min_samples_split=split, random_state=seed, n_jobs=threads)
-        fit = ScaledFit(forest, inputs[first], np.bincount(which, targets) / counts, sample_weight=counts)
+        kept = np.repeat(np.arange(len(first)), copies)
+        fit = ScaledFit(forest, inputs[first[kept]], means[kept], sample_weight=(counts / copies)[kept])
         # Threads would add up the trees' predictions in any order, which changes the last bits.
         forest.n_jobs = 1
         return fit
