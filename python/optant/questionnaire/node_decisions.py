@@ -7,7 +7,7 @@ import numpy as np
 
 from optant.questionnaire.plan import DONE, Survey
 from optant.questionnaire.tree_plan import NONE, NUMBER, TreePlan
-from optant.supervised.linear import _Search
+from optant.supervised.linear import LinearSearch
 from optant.supervised.loss import MAX_LOSS, Loss
 from optant.supervised.optima import Optima
 from optant.supervised.rows import Rows
@@ -102,7 +102,7 @@ def _term_values(tree: TreePlan, terms: slice, known: Floats) -> Floats:
     return np.where(np.isnan(known), tree.term_fill[terms], values)
 
 
-class _Correction(_Search):
+class _Correction(LinearSearch):
     """The search of `TaskLinear`, for a change to decisions that are nearly right already."""
 
     def __init__(

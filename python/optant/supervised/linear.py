@@ -59,7 +59,7 @@ class TaskLinear(TaskEstimator):
         alpha = real_number("alpha", self.alpha, low=0)
         self.design_, matrix = Design.learn(table, rows, most_columns=_MOST_COLUMNS)
         with one_blas_thread():
-            search = _Search(loss, rows, np.column_stack([np.ones(len(rows)), matrix]), self.bounds_)
+            search = LinearSearch(loss, rows, np.column_stack([np.ones(len(rows)), matrix]), self.bounds_)
             self.weights_ = search.run(alpha, report)
 
     def _predict(self, table: Any, report: Report) -> Array:
@@ -83,7 +83,7 @@ class _Point(NamedTuple):
     curvatures: Floats
 
 
-class _Search:
+class LinearSearch:
     """Follows the smoothed loss's minimum as the smoothing shrinks. Descending the true loss would stall at kinks."""
 
     def __init__(self, loss: Loss, rows: Rows, matrix: Floats, bounds: tuple[float, float]) -> None:
