@@ -152,3 +152,19 @@ def test_a_saved_tree_is_the_same_and_a_damaged_one_is_refused(tmp_path):
             TreePlan.from_saved(state | {name: value})
     with pytest.raises(ValueError, match="does not exist"):
         plan.check(survey_of(2, 1))
+
+
+@pytest.mark.parametrize("stray", [30, -999, 1e90])
+def test_stray_answers_do_not_flatten_a_slope(stray):
+    x, mean, y = switching(6)
+    spoiled, survey = x.copy(), survey_of(6, 3)
+    spoiled[:6, 0], spoiled[6:9, 0] = stray, np.nan
+    predicted = outcome(fit_rollout(survey, Training(spoiled, y)), survey, x)[0]
+    assert np.sqrt(np.mean((predicted - mean) ** 2)) < 0.25
+
+
+def test_far_answers_count_where_the_target_follows_them():
+    rng = np.random.default_rng(0)
+    x, survey = rng.lognormal(sigma=2, size=(1000, 1)), survey_of(1, 1)
+    plan = fit_rollout(survey, Training(x, 3 * x + rng.normal(size=x.shape)))
+    assert outcome(plan, survey, x)[0] == pytest.approx(3 * x, abs=1, rel=0.01)

@@ -12,6 +12,8 @@ from optant.support.types import Array, Floats, Integers
 # Each thread holds a Gram matrix: 128 MB at this size.
 MAX_FEATURES = 4000
 _MAX_LEVELS = 64
+# In standard deviations. A fiftieth of the rows, however far out, lies at 7.
+_FAR = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,21 @@ def features_of(survey: Survey, answers: Floats, targets: Floats) -> Features:
     values[level == MISSING] = missing[level == MISSING]
     missing[level == MISSING] = False
     centre, scale = standardise(values, missing)
+    far = np.maximum(values.max(axis=1), -values.min(axis=1)) > _FAR
+    for at in np.flatnonzero(far & (level == NUMBER)):
+        line = _without_strays(answers[:, columns[at]])[None]
+        its_centre, its_scale = standardise(line, missing[at, None])
+        # Far answers stay where the targets follow them.
+        if np.linalg.norm(line @ targets) > np.linalg.norm(values[at] @ targets):
+            values[at], centre[at], scale[at] = line[0], its_centre[0], its_scale[0]
     return Features(columns, level, centre, scale, values, modelled)
+
+
+def _without_strays(answers: Floats) -> Floats:
+    """Answers far outside the bulk, such as a code of 999, moved to its ends. One of them would flatten a slope."""
+    low, high = np.nanquantile(answers, [0.02, 0.98], method="nearest")
+    bulk = answers[(answers >= low - (high - low)) & (answers <= high + (high - low))]
+    return np.asarray(answers.clip(bulk.min(), bulk.max()), float)
 
 
 def standardise(values: Floats, missing: Array) -> tuple[Floats, Floats]:
