@@ -95,3 +95,9 @@ def test_export_writes_the_form():
 def test_bad_input_is_explained(command, message):
     op.save([1], "other.optant")
     assert message in run(command, fails=True)
+
+
+def test_fit_says_when_it_reads_a_rating_as_classes(answers):
+    answers.assign(y=answers.index % 5 + 1).to_csv("answers.csv", index=False)
+    assert "y is read as classes" in run(FIT)
+    assert "read as classes" not in run(f"{FIT} --task regression")

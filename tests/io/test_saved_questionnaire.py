@@ -76,6 +76,6 @@ def test_the_stored_questionnaires_open():
 
 def test_a_regressor_is_refused_before_anything_is_written(tmp_path):
     model = Questionnaire(1, planner="backward", regressor=DecisionTreeRegressor()).fit(X, SALES)
-    with pytest.raises(TypeError, match="pickle"):
+    with pytest.raises(TypeError, match=r"backward planner.*pickle"):
         op.save(model, tmp_path / "refused")
     assert not list(tmp_path.iterdir())

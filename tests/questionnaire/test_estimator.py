@@ -269,3 +269,21 @@ def test_of_equally_good_plans_the_cheaper_is_used():
     X, y = households(1000)
     model = Questionnaire(3, random_state=0).fit(X[["home", "area", "rent"]], y)
     assert model.summary().table().loc[model.planner_, "questions"] < 2.5
+
+
+def test_the_chance_of_a_wrong_class_allows_for_overfitting():
+    rng = np.random.default_rng(0)
+    ratios = []
+    for seed in range(10):
+        trait = rng.normal(size=1080)
+        X, y = trait[:, None] + rng.normal(size=(1080, 30)), trait + rng.normal(0, 0.5, 1080) > 0
+        model = Questionnaire(random_state=seed).fit(X[:80], y[:80])
+        ratios.append(model.expected_error(X[80:]).mean() / (1 - model.score(X[80:], y[80:])))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.15)
+
+
+def test_the_summary_writes_large_errors_in_full():
+    X, y = households(200)
+    summary = Questionnaire(2, random_state=0).fit(X, 1e6 * y).summary()
+    assert f"{summary.results['fixed'][0]:,.0f}" in str(summary)
+    assert "e+" not in str(summary)

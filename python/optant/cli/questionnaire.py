@@ -60,6 +60,8 @@ def fit(
             task=task,
             random_state=seed,
         ).fit(X, y)
+        if task == "auto" and len(classes := getattr(model, "classes_", [])) > 2 and not isinstance(classes[0], str):
+            typer.echo(f"Note: {target} is read as classes. To predict its mean, add --task regression.", err=True)
         save(model, out)
         print(f"{model.summary()}\nSaved {out}")
 

@@ -97,7 +97,7 @@ class Questionnaire(BaseEstimator):  # type: ignore[misc]
         decisions: Iterable[Any] | None = None,
         planner: str = "auto",
         regressor: Any = None,
-        predictor: str = "masks",
+        predictor: str = "auto",
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = -1,
     ) -> None:
@@ -255,15 +255,18 @@ class Questionnaire(BaseEstimator):  # type: ignore[misc]
 
     def saved_state(self) -> dict[str, Any]:
         check_is_fitted(self)
+        if not isinstance(self.plan_, TreePlan | LossPlan):
+            raise TypeError(
+                "save keeps data and never code, and the backward planner's plan holds scikit-learn models. "
+                "Nothing was written. Use pickle, or fit with planner='rollout'."
+            )
         settings = {name: _plain(value) for name, value in self.get_params(deep=False).items()}
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = self.seed_
         settings["loss"] = _unless_function(self.loss)
-        # `save` refuses any other plan, and says why.
-        plan = self.plan_.saved_state() if isinstance(self.plan_, TreePlan | LossPlan) else self.plan_
         return {
             "settings": settings,
-            "plan": plan,
+            "plan": self.plan_.saved_state(),
             "survey": vars(self.survey_),
             "questions": self.questions_,
             "columns": [column.saved_state() for column in self.columns_],

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import log_softmax
 
 from optant.questionnaire.baselines import all_known, fit_decision_tree
 from optant.questionnaire.goal import Goal
@@ -25,6 +26,8 @@ _SURE_ERRORS = 3.0
 # Asking nothing at all would be worth this share of the loss.
 _THRIFT = 0.01
 _ROUNDING = 1e-6
+_TRUSTS = np.linspace(1, 0.25, 16).tolist()
+_LEAST_CHANCE = 1e-6
 
 
 def choose_plan(
@@ -43,7 +46,7 @@ def choose_plan(
     """
     entrants = {name: (planner, survey) for name, planner in planners.items()}
     entrants |= {TREE: (fit_decision_tree, survey), ALL: (fit_rollout, all_known(survey))}
-    results = {name: np.zeros((4, 0)) for name in entrants}
+    results = {name: np.zeros((4 + (training.targets.shape[1] if goal.loss is None else 0), 0)) for name in entrants}
     # A user's loss or regressor may not bear being used from two threads.
     abreast = threads if goal.loss is None and "backward" not in planners else 1
 
@@ -51,7 +54,9 @@ def choose_plan(
         planner, terms = entrants[name]
         return _tried(goal.fit(planner, terms, past, seed, max(threads // min(abreast, 4), 1)), goal, terms, new)
 
+    scored: list[int] = []
     for held in _folds(training, seed):
+        scored.extend(np.flatnonzero(held))
         tried = map_in_order(partial(attempt, training.at(~held), training.at(held)), entrants, abreast)
         results = {name: np.hstack([results[name], rows]) for name, rows in zip(entrants, tried, strict=True)}
         count = results[FIXED].shape[1]
@@ -65,6 +70,8 @@ def choose_plan(
     plan = goal.fit(planners[chosen], survey, training, seed, threads)
     if isinstance(plan, TreePlan):
         plan = _sobered(plan, results[chosen][0].sum(), results[chosen][3].sum())
+        if plan.softmax and scored:
+            plan = _tempered(plan, results[chosen][4:].T, training.targets[scored], training.targets.mean(axis=0))
     return plan, Summary.of({name: rows[:3] for name, rows in results.items()}, chosen, ranked[0], goal.measure)
 
 
@@ -73,7 +80,7 @@ def _ranked(results: dict[str, Floats]) -> list[str]:
     scale, dearest = abs(results[FIXED][0].sum()), max(rows[2].sum() for rows in results.values()) or 1.0
 
     def rank(name: str) -> tuple[float, bool]:
-        loss, _, cost, _ = results[name].sum(axis=1)
+        loss, _, cost, _ = results[name][:4].sum(axis=1)
         return loss + scale * (_THRIFT * cost / dearest + _ROUNDING * (name != FIXED)), name != FIXED
 
     return sorted(results, key=rank)
@@ -84,6 +91,14 @@ def _sobered(plan: TreePlan, suffered: float, expected: float) -> TreePlan:
     if not suffered > expected > 0:
         return plan
     return replace(plan, error=np.maximum(plan.error, np.minimum(plan.error / expected * suffered, plan.error[0])))
+
+
+def _tempered(plan: TreePlan, chances: Floats, targets: Floats, shares: Floats) -> TreePlan:
+    """Likewise for classes: the logits shrink towards the classes' shares, as far as held-out rows find likeliest."""
+    prior = np.log(shares)
+    evidence = np.log(chances.clip(_LEAST_CHANCE)) - prior
+    trust = max(_TRUSTS, key=lambda trust: (log_softmax(prior + trust * evidence, axis=1) * targets).sum())
+    return replace(plan, intercept=prior + trust * (plan.intercept - prior), term_weights=trust * plan.term_weights)
 
 
 def _folds(training: Training, seed: int) -> Iterator[Array]:
@@ -97,10 +112,11 @@ def _folds(training: Training, seed: int) -> Iterator[Array]:
 
 
 def _tried(plan: Plan, goal: Goal, survey: Survey, new: Training) -> Floats:
-    """For each row: its loss, the questions that it was asked, their cost, and the loss that the plan expected."""
+    """For each row: its loss, the questions that it was asked, their cost, the loss expected, and the predictions."""
     seen, asked = interview(plan, survey, new.answers)
     predictions, expected = plan.predict(seen, asked)
-    return np.array([goal.losses(plan, predictions, new.targets), asked.sum(axis=1), asked @ survey.costs, expected])
+    figures = [goal.losses(plan, predictions, new.targets), asked.sum(axis=1), asked @ survey.costs, expected]
+    return np.vstack([*figures, predictions.T] if goal.loss is None else figures)
 
 
 def _settled(losses: list[Floats]) -> bool:

@@ -56,12 +56,17 @@ class Summary:
         elif self.leader == FIXED:
             verdict = f"Adaptivity gains nothing on held-out rows, but {self.planner!r} is used, as requested."
         elif (gain := self.results[FIXED][0] - self.results[self.planner][0]) > self.results[FIXED][1] / 100:
-            verdict = f"The {self.planner} planner lowers the {self.measure} by {gain:.3g}, and is used."
+            verdict = f"The {self.planner} planner lowers the {self.measure} by {_written(gain, 3)}, and is used."
         elif self.results[self.planner][3] < self.results[FIXED][3]:
             verdict = f"The {self.planner} planner does as well as the fixed subset and asks less, so it is used."
         else:
             verdict = f"The {self.planner} planner is used, but is barely ahead of the fixed subset."
-        return f"On {self.held_out:,} held-out rows:\n{self.table().to_string(float_format='{:.4g}'.format)}\n{verdict}"
+        return f"On {self.held_out:,} held-out rows:\n{self.table().to_string(float_format=_written)}\n{verdict}"
+
+
+def _written(number: float, digits: int = 4) -> str:
+    """With no exponent for a sum of money."""
+    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
 
 
 def _figures(rows: Floats, measure: str) -> list[float]:
