@@ -101,3 +101,10 @@ def test_fit_says_when_it_reads_a_rating_as_classes(answers):
     answers.assign(y=answers.index % 5 + 1).to_csv("answers.csv", index=False)
     assert "y is read as classes" in run(FIT)
     assert "read as classes" not in run(f"{FIT} --task regression")
+
+
+def test_the_row_number_of_a_sorted_table_is_no_question(answers):
+    answers.sort_values("y").assign(id=np.arange(len(answers)) + 101).to_csv("answers.csv", index=False)
+    assert "only number the rows, and are left out: id." in run(FIT)
+    assert "id" not in op.load("q.optant").questions_
+    assert "number the rows" not in run(f"{FIT} --known id")

@@ -9,14 +9,18 @@ from optant.cli.common import column_names
 from optant.io.lookup import find_column, numeric_column
 from optant.supervised.by_column import features_of, kinds_of
 
+_FEWEST_COUNTED = 20
+
 
 def split(
-    table: pd.DataFrame, target: str, ignore: Sequence[str], categorical: Sequence[str]
+    table: pd.DataFrame, target: str, ignore: Sequence[str], categorical: Sequence[str], known: Sequence[str]
 ) -> tuple[pd.DataFrame, Any, list[str]]:
-    """The answers, the target, and a note on each thing that is left out: dates, and rows without a target."""
+    """The answers, the target, and a note on each thing that is left out: dates, row numbers, and rows without a target."""
     label = find_column(table, target)
     taken = [label, *found(table, ignore)]
-    kinds = kinds_of(table, [name for name in table.columns if name not in taken])
+    kept = [*taken, *found(table, known)]
+    counters = [name for name in table.columns if name not in kept and _counts_rows(table[name])]
+    kinds = kinds_of(table, [name for name in table.columns if name not in taken + counters])
     asked = {name: kind for name, kind in kinds.items() if kind in ("number", "text")}
     if not asked:
         raise ValueError("no column is left to be a question")
@@ -37,9 +41,16 @@ def split(
     notes = []
     if dates := [str(name) for name in kinds if name not in asked]:
         notes.append(f"dates are not asked, so these columns are left out: {', '.join(dates)}")
+    if counters:
+        notes.append(f"these columns only number the rows, and are left out: {', '.join(map(str, counters))}")
     if not filled.all():
         notes.append(f"{(~filled).sum():,} row(s) have no {label}, and are left out")
     return X[filled], y[filled].to_numpy(), notes
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    """No respondent can give a row's number, though in a sorted table it foretells the target."""
+    return len(column) >= _FEWEST_COUNTED and column.dtype.kind in "iuf" and bool(column.diff().iloc[1:].eq(1).all())
 
 
 def found(table: pd.DataFrame, names: Sequence[str]) -> list[Any]:

@@ -49,7 +49,7 @@ def fit(
     with common.explained():
         common.check_output(out, table)
         rows = read_table(table, encoding, decimal, thousands, dayfirst, sheet=sheet)
-        X, y, notes = past_answers.split(rows, target, ignore or [], categorical or [])
+        X, y, notes = past_answers.split(rows, target, ignore or [], categorical or [], known or [])
         for note in notes:
             typer.echo(f"Note: {note}.", err=True)
         model = Questionnaire(
