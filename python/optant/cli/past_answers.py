@@ -15,7 +15,7 @@ _FEWEST_COUNTED = 20
 def split(
     table: pd.DataFrame, target: str, ignore: Sequence[str], categorical: Sequence[str], known: Sequence[str]
 ) -> tuple[pd.DataFrame, Any, list[str]]:
-    """The answers, the target, and a note on each thing that is left out: dates, row numbers, and rows without a target."""
+    """The answers, the target, and notes on what is left out: dates, row numbers, and rows without a target."""
     label = find_column(table, target)
     taken = [label, *found(table, ignore)]
     kept = [*taken, *found(table, known)]
