@@ -89,3 +89,11 @@ def test_on_mixed_answers_it_beats_the_best_fixed_subset():
     predicted = plan.predict(*interview(plan, survey, X[2000:]))[0]
     # The best fixed subset's error is 0.405, and the best plan's 0.3165.
     assert np.sqrt(((predicted - y[2000:]) ** 2).mean()) < 0.39
+
+
+def test_stray_answers_do_not_hide_a_column():
+    X, survey = np.random.default_rng(0).normal(size=(400, 2)), plain(2, 1)
+    spoiled = X.copy()
+    spoiled[:2, 0] = 1e9
+    plan = fit_backward(survey, Training(spoiled, X[:, :1]), regressor=LinearRegression())
+    assert np.sqrt(np.mean((plan.predict(*interview(plan, survey, X))[0] - X[:, :1]) ** 2)) < 0.2

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
+from optant.questionnaire.features import without_strays
 from optant.questionnaire.plan import DONE, KNOWN, Survey, Training
 from optant.questionnaire.predictors import (
     PREDICTORS,
@@ -63,6 +64,10 @@ def fit_backward(
         raise ValueError(f"predictor must be one of {', '.join(map(repr, names))}, not {predictor!r}")
     if (n := len(training.answers)) < 2:
         raise ValueError(f"backward learning needs at least 2 rows, not {n}")
+    answers = training.answers.copy()
+    for column in np.flatnonzero(survey.categories == 0):
+        answers[:, column] = without_strays(answers[:, column], training.targets)
+    training = Training(answers, training.targets, training.classes)
     rng, learner = np.random.default_rng(seed), Learner(1, regressor, seed=seed, threads=threads)
     features = Features(survey, training.answers, _shortlist(survey, training, seed, threads))
     # Repeated rows are cheap, since the forest merges them.
@@ -101,7 +106,7 @@ def fit_backward(
         )
 
     if regressor is None and not merged:
-        # The learner's own forest would take the many equal states for a discrete table, and memorise the others.
+        # Gains are noisy, and one respondent is behind many states, so no leaf may be small.
         steady = replace(learner, regressor=ExtraTreesRegressor(TREES, min_samples_leaf=_LEAF_ROWS))
     else:
         steady = learner

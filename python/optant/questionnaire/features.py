@@ -55,19 +55,25 @@ def features_of(survey: Survey, answers: Floats, targets: Floats) -> Features:
     centre, scale = standardise(values, missing)
     far = np.maximum(values.max(axis=1), -values.min(axis=1)) > _FAR
     for at in np.flatnonzero(far & (level == NUMBER)):
-        line = _without_strays(answers[:, columns[at]])[None]
-        its_centre, its_scale = standardise(line, missing[at, None])
-        # Far answers stay where the targets follow them.
-        if np.linalg.norm(line @ targets) > np.linalg.norm(values[at] @ targets):
-            values[at], centre[at], scale[at] = line[0], its_centre[0], its_scale[0]
+        values[at] = without_strays(answers[:, columns[at]], targets)
+        centre[[at]], scale[[at]] = standardise(values[at : at + 1], missing[at : at + 1])
     return Features(columns, level, centre, scale, values, modelled)
 
 
-def _without_strays(answers: Floats) -> Floats:
-    """Answers far outside the bulk, such as a code of 999, moved to its ends. One of them would flatten a slope."""
-    low, high = np.nanquantile(answers, [0.02, 0.98], method="nearest")
+def without_strays(answers: Floats, targets: Floats) -> Floats:
+    """One column, with answers far outside the bulk, such as a code of 999, moved to its ends.
+
+    One of them would flatten a slope. They stay if the targets follow them.
+    """
+    if (gaps := np.isnan(answers)).all():
+        return answers
+    low, high = np.quantile(answers[~gaps], [0.02, 0.98], method="nearest")
     bulk = answers[(answers >= low - (high - low)) & (answers <= high + (high - low))]
-    return np.asarray(answers.clip(bulk.min(), bulk.max()), float)
+    clipped = answers.clip(bulk.min(), bulk.max())
+    lines = np.array([answers, clipped], float)
+    standardise(lines, np.array([gaps, gaps]))
+    before, after = np.hypot.reduce(np.abs(lines @ targets), axis=1)
+    return np.asarray(clipped if after > before and np.abs(lines[0]).max() > _FAR else answers)
 
 
 def standardise(values: Floats, missing: Array) -> tuple[Floats, Floats]:
