@@ -3,6 +3,7 @@ from optant._core import boosting as boosting
 from optant._core import correlated as correlated
 from optant._core import dp as dp
 from optant._core import gittins as gittins
+from optant._core import glucose as glucose
 from optant._core import linear as linear
 from optant._core import questionnaire as questionnaire
 from optant._core import rl as rl
