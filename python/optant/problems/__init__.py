@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from optant.problems.discs import TwoDiscs as TwoDiscs
     from optant.problems.energy_storage import EnergyStorage as EnergyStorage
     from optant.problems.hotel import Hotel as Hotel
+    from optant.problems.insulin.devices import Pump as Pump
+    from optant.problems.insulin.devices import Sensor as Sensor
+    from optant.problems.insulin.meals import MealPlan as MealPlan
+    from optant.problems.insulin.patients import Patient as Patient
     from optant.problems.inventory import Inventory as Inventory
     from optant.problems.learning import LearningProblem as LearningProblem
     from optant.problems.learning import Sample as Sample
@@ -42,19 +46,23 @@ _MODULES = {
     "Hotel": "hotel",
     "Inventory": "inventory",
     "LearningProblem": "learning",
+    "MealPlan": "insulin.meals",
     "Molecule": "molecule",
     "Navigation": "navigation",
     "NoisyCurve": "curve",
     "Nomination": "nomination",
     "ObjectOnRule": "object_on_rule",
     "Pathways": "pathways",
+    "Patient": "insulin.patients",
     "Pricing": "pricing",
     "Production": "production",
+    "Pump": "insulin.devices",
     "QuestionToy": "question_toy",
     "Referral": "referral",
     "ResponseBidder": "ad_click.bidders",
     "RunIn": "run_in",
     "Sample": "learning",
+    "Sensor": "insulin.devices",
     "ShortestPath": "shortest_path",
     "Storage": "storage",
     "StorageBenchmark": "storage_benchmark",
