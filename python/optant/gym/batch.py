@@ -131,7 +131,8 @@ class Batch:
             reward = reward + problem.discount * self._final(values, terminated)
         if self._observed:
             info["observed"] = {name: values[name].copy() for name in self._observed}
-        moved = {**now, **{name: values[following(name)] for name in problem.state}, "t": steps}
+        moved = {**now, **{name: values[following(name)] for name in (*problem.state, *self._dynamics.moving)}}
+        moved["t"] = steps
         return reward, terminated, moved, info
 
     def observation(self) -> Any:

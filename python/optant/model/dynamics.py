@@ -32,6 +32,7 @@ class Dynamics:
         constants: The parameters, and the derived quantities that name nothing else.
         timed: The derived quantities that name only constants and `t`, in order.
         hidden, initial, step: What is drawn once, the first state, and a step's quantities, in an order that works.
+        moving: The hidden values that have a transition.
     """
 
     def __init__(self, problem: "Problem") -> None:
@@ -46,6 +47,10 @@ class Dynamics:
         self._add_noise_and_derived()
         for name, space in problem.state.items():
             self.step[following(name)] = self._transition(name, space)
+        self.moving = [name for name in problem.hidden if name in problem.transition]
+        for name in self.moving:
+            move = NamedFunction(problem.transition[name], f"the transition of {name!r}", self.offered)
+            self.step[following(name)] = self.formula(move, shape=None)
         self.hidden = self._hidden()
         self.initial = {name: self._initial(name, space) for name, space in problem.state.items()}
 
@@ -153,7 +158,7 @@ class Dynamics:
         return Fixed(label, Outcomes(np.broadcast_to(space.cast(value), (1, *space.shape)), np.ones(1)))
 
     def _terms(self, objective: Any) -> list[Formula]:
-        offered = [*self.offered, *map(following, self._problem.state)]
+        offered = [name for name in self.offered if name not in self.moving] + [*map(following, self._problem.state)]
         if not isinstance(objective, Mapping):
             return [self.formula(NamedFunction(objective, f"the {self.objective}", offered))]
         if not objective:
@@ -201,7 +206,8 @@ def _in_order(sources: Mapping[str, Any]) -> list[str]:
 
 
 def _check_names(problem: "Problem") -> None:
-    roles = _RESERVED | {following(name): f"the next value of {name!r}" for name in problem.state}
+    moved = [*problem.state, *(name for name in problem.hidden if name in problem.transition)]
+    roles = _RESERVED | {following(name): f"the next value of {name!r}" for name in moved}
     parts = {"state": "a state", "decision": "a decision", "noise": "a noise", "hidden": "hidden", "derived": "derived"}
     for part, role in (parts | {"parameters": "a parameter"}).items():
         for name in getattr(problem, part):
@@ -213,7 +219,7 @@ def _check_names(problem: "Problem") -> None:
     for part in ("initial", "transition"):
         given = getattr(problem, part)
         for name in given:
-            if name not in problem.state:
+            if name not in (moved if part == "transition" else problem.state):
                 raise ValueError(f"{part} has {name!r}, which is no state variable. {on_offer(name, problem.state)}")
         if missing := [name for name in problem.state if name not in given]:
             raise ValueError(f"{part} lacks the state variable {missing[0]!r}")

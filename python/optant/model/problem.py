@@ -32,7 +32,8 @@ class Problem:
         state, decision: A space per name.
         noise: Drawn afresh each step: a SciPy distribution, an array whose rows are resampled, or a function that
             returns a distribution.
-        hidden: Drawn likewise, once per replication. The dynamics may name it and a policy may not.
+        hidden: Drawn likewise, once per replication. The dynamics may name it and a policy may not. With an
+            entry in `transition` it moves each step, and a reward reads it through a derived quantity.
         initial: A value or a distribution per state variable.
         derived: Intermediate quantities, computed once per step.
         transition: Per state variable, a function or a `Markov` matrix.

@@ -97,6 +97,8 @@ class Stepper:
         reward = self.amount(terms[0], values)
         for term in terms[1:]:
             reward = reward + self.amount(term, values)
+        for name in self._dynamics.moving:
+            values[name] = values[following(name)]
         return reward
 
     def amount(self, formula: Formula, values: Values, due: Array | None = None) -> Floats:
