@@ -140,3 +140,8 @@ def test_bad_meals_and_devices_are_refused(make, message):
 @pytest.mark.parametrize("thing", [LOOSE, Pump(0.1), Sensor.exact(), Patient.named("adult#002")])
 def test_plans_devices_and_patients_can_be_restored(thing):
     assert type(thing).from_saved(thing.saved_state()) == pickle.loads(pickle.dumps(thing)) == thing
+
+
+def test_no_meal_passes_the_plans_cap():
+    meals = LOOSE.draw(key=3, first=0, count=5000, days=100)
+    assert meals.grams.max() <= meals.counted.max() == LOOSE.most_grams

@@ -82,6 +82,11 @@ class MealPlan:
         """Whether replications differ in what is eaten or counted."""
         return bool(self.time_spread or self.size_spread or self.miscount or self.skip)
 
+    @property
+    def most_grams(self) -> float:
+        """No meal is larger, as eaten or as counted. The cap is four standard deviations out, and is seldom met."""
+        return float(max(self.grams) * math.exp(4 * math.hypot(self.size_spread, self.miscount)))
+
     def draw(self, key: int, first: int, count: int, days: int, period: int = 0) -> Meals:
         """The meals of `count` replications from `first` on. With a `period`, row i has the luck of row i % period.
 
@@ -102,10 +107,10 @@ class MealPlan:
             minutes = minutes + np.clip(moves, *self._room()).astype(np.int64)
         grams = np.broadcast_to(self.grams, shape)
         if self.size_spread:
-            grams = grams * factors(1, self.size_spread)
+            grams = np.minimum(grams * factors(1, self.size_spread), self.most_grams)
         if self.skip:
             grams = grams * (luck(2).uniform().reshape(shape) >= self.skip)
-        counted = grams * factors(3, self.miscount) if self.miscount else grams.copy()
+        counted = np.minimum(grams * factors(3, self.miscount), self.most_grams) if self.miscount else grams.copy()
         rows = (count, days * len(self))
         return Meals(*(np.require(part, requirements="CW").reshape(rows) for part in (minutes, grams, counted)))
 

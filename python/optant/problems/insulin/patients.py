@@ -22,6 +22,8 @@ BODY_PARAMETERS = (
 )
 _PARAMETERS = (*BODY_PARAMETERS, "Gb", "Gtb", "CR", "CF")
 _MAY_BE_ZERO = {"ke1", "ke2", "ka1", "kp2", "kp3", "Fsnc", "Vmx"}
+# An episode fails when glucose leaves this range, in mg/dL.
+SURVIVABLE = (10, 600)
 _FILES = ("vpatient_params.csv", "Quest.csv")
 
 
@@ -42,6 +44,8 @@ class Patient:
         label, value = f"{symbol} of patient {self.name!r}", self.parameters[symbol]
         if symbol in _MAY_BE_ZERO:
             return real_number(label, value, low=0)
+        if symbol == "Gb":
+            return real_number(label, value, *SURVIVABLE)
         number = positive_number(label, value, high=1 if symbol in ("f", "b", "d") else math.inf)
         if symbol == "b" and number == 1:
             raise ValueError(f"{label} must be below 1")
