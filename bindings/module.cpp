@@ -10,6 +10,7 @@ void register_told_noise(py::module_ module);
 void register_correlated(py::module_ module);
 void register_search(py::module_ module);
 void register_questionnaire(py::module_ module);
+void register_glucose(py::module_ module);
 }  // namespace optant::bindings
 
 PYBIND11_MODULE(_core, module) {
@@ -29,6 +30,7 @@ PYBIND11_MODULE(_core, module) {
   register_gittins(module.def_submodule("gittins"));
   register_search(module.def_submodule("search"));
   register_questionnaire(module.def_submodule("questionnaire"));
+  register_glucose(module.def_submodule("glucose"));
   register_trees(module.def_submodule("trees"));
   register_boosting(module.def_submodule("boosting"));
 }
