@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from optant.problems.insulin.devices import Sensor as Sensor
     from optant.problems.insulin.meals import MealPlan as MealPlan
     from optant.problems.insulin.patients import Patient as Patient
+    from optant.problems.insulin.problem import Insulin as Insulin
+    from optant.problems.insulin.rules import BolusRule as BolusRule
+    from optant.problems.insulin.rules import FixedDoses as FixedDoses
     from optant.problems.inventory import Inventory as Inventory
     from optant.problems.learning import LearningProblem as LearningProblem
     from optant.problems.learning import Sample as Sample
@@ -39,11 +42,14 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "AdClick": "ad_click.game",
+    "BolusRule": "insulin.rules",
     "Cliff": "cliff",
     "ClinicalTrial": "clinical_trial",
     "Diabetes": "diabetes",
     "EnergyStorage": "energy_storage",
+    "FixedDoses": "insulin.rules",
     "Hotel": "hotel",
+    "Insulin": "insulin.problem",
     "Inventory": "inventory",
     "LearningProblem": "learning",
     "MealPlan": "insulin.meals",
