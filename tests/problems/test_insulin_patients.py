@@ -69,6 +69,8 @@ def test_a_real_pump_rounds_the_dose_and_the_reference_pump_the_rate():
     reference = Pump.named("Insulet", rounding="rate")
     assert reference.basal(Patient.named("adult#001").basal) == pytest.approx(0.021125, abs=1e-12)
     assert reference.bolus(5.12601, 3) == pytest.approx(5.126, abs=1e-12)
+    # simglucose's rate while it covers 80 g with 8 units.
+    assert reference.bolus(8, 3) / 3 + 0.021125 == pytest.approx(2.68779166667, abs=1e-8)
     assert Pump(increment=0).bolus(5.12601, 3) == 5.12601
 
 
