@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from optant.problems.hotel import Hotel as Hotel
     from optant.problems.insulin.devices import Pump as Pump
     from optant.problems.insulin.devices import Sensor as Sensor
+    from optant.problems.insulin.learning import LearnedDoses as LearnedDoses
+    from optant.problems.insulin.learning import learn_doses as learn_doses
     from optant.problems.insulin.meals import MealPlan as MealPlan
     from optant.problems.insulin.patients import Patient as Patient
     from optant.problems.insulin.problem import Insulin as Insulin
@@ -51,6 +53,7 @@ _MODULES = {
     "Hotel": "hotel",
     "Insulin": "insulin.problem",
     "Inventory": "inventory",
+    "LearnedDoses": "insulin.learning",
     "LearningProblem": "learning",
     "MealPlan": "insulin.meals",
     "Molecule": "molecule",
@@ -75,6 +78,7 @@ _MODULES = {
     "Truckload": "truckload",
     "TwoDiscs": "discs",
     "ValueBidder": "ad_click.bidders",
+    "learn_doses": "insulin.learning",
 }
 __all__ = list(_MODULES)
 __getattr__, __dir__ = lazy_names(__name__, _MODULES)
