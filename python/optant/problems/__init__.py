@@ -17,13 +17,18 @@ if TYPE_CHECKING:
     from optant.problems.hotel import Hotel as Hotel
     from optant.problems.insulin.devices import Pump as Pump
     from optant.problems.insulin.devices import Sensor as Sensor
+    from optant.problems.insulin.dose_rule import DoseRule as DoseRule
     from optant.problems.insulin.learning import LearnedDoses as LearnedDoses
     from optant.problems.insulin.learning import learn_doses as learn_doses
+    from optant.problems.insulin.meal_search import MealSearch as MealSearch
+    from optant.problems.insulin.meal_search import search_meals as search_meals
     from optant.problems.insulin.meals import MealPlan as MealPlan
     from optant.problems.insulin.patients import Patient as Patient
     from optant.problems.insulin.problem import Insulin as Insulin
     from optant.problems.insulin.rules import BolusRule as BolusRule
     from optant.problems.insulin.rules import FixedDoses as FixedDoses
+    from optant.problems.insulin.search import DoseSearch as DoseSearch
+    from optant.problems.insulin.search import search_doses as search_doses
     from optant.problems.inventory import Inventory as Inventory
     from optant.problems.learning import LearningProblem as LearningProblem
     from optant.problems.learning import Sample as Sample
@@ -48,6 +53,8 @@ _MODULES = {
     "Cliff": "cliff",
     "ClinicalTrial": "clinical_trial",
     "Diabetes": "diabetes",
+    "DoseRule": "insulin.dose_rule",
+    "DoseSearch": "insulin.search",
     "EnergyStorage": "energy_storage",
     "FixedDoses": "insulin.rules",
     "Hotel": "hotel",
@@ -56,6 +63,7 @@ _MODULES = {
     "LearnedDoses": "insulin.learning",
     "LearningProblem": "learning",
     "MealPlan": "insulin.meals",
+    "MealSearch": "insulin.meal_search",
     "Molecule": "molecule",
     "Navigation": "navigation",
     "NoisyCurve": "curve",
@@ -79,6 +87,8 @@ _MODULES = {
     "TwoDiscs": "discs",
     "ValueBidder": "ad_click.bidders",
     "learn_doses": "insulin.learning",
+    "search_doses": "insulin.search",
+    "search_meals": "insulin.meal_search",
 }
 __all__ = list(_MODULES)
 __getattr__, __dir__ = lazy_names(__name__, _MODULES)
