@@ -18,12 +18,15 @@ if TYPE_CHECKING:
     from optant.problems.insulin.devices import Pump as Pump
     from optant.problems.insulin.devices import Sensor as Sensor
     from optant.problems.insulin.dose_rule import DoseRule as DoseRule
+    from optant.problems.insulin.indicators import glucose_indicators as glucose_indicators
     from optant.problems.insulin.learning import LearnedDoses as LearnedDoses
     from optant.problems.insulin.learning import learn_doses as learn_doses
     from optant.problems.insulin.meal_search import MealSearch as MealSearch
     from optant.problems.insulin.meal_search import search_meals as search_meals
     from optant.problems.insulin.meals import MealPlan as MealPlan
     from optant.problems.insulin.patients import Patient as Patient
+    from optant.problems.insulin.plots import plot_doses as plot_doses
+    from optant.problems.insulin.plots import plot_glucose as plot_glucose
     from optant.problems.insulin.problem import Insulin as Insulin
     from optant.problems.insulin.rules import BolusRule as BolusRule
     from optant.problems.insulin.rules import FixedDoses as FixedDoses
@@ -86,7 +89,10 @@ _MODULES = {
     "Truckload": "truckload",
     "TwoDiscs": "discs",
     "ValueBidder": "ad_click.bidders",
+    "glucose_indicators": "insulin.indicators",
     "learn_doses": "insulin.learning",
+    "plot_doses": "insulin.plots",
+    "plot_glucose": "insulin.plots",
     "search_doses": "insulin.search",
     "search_meals": "insulin.meal_search",
 }
