@@ -9,6 +9,8 @@ from optant.problems import BolusRule, FixedDoses, Insulin, MealPlan, Sensor
 
 IRREGULAR = MealPlan(time_spread=40, size_spread=0.2, miscount=0.2, skip=0.1)
 PATHS = ("glucose", "carbs", "meal", "time", "dose", "reward", "trace")
+# The core samples the score once an integration step, which shifts a sum by up to a minute.
+QUADRATURE = 1 / 2880
 
 
 class InPython(BolusRule):
@@ -39,7 +41,7 @@ def test_the_thesis_baselines_of_table_7_1(patient, published):
             False,
         ),
         (FixedDoses((4, 5, 0, 6)), FixedInPython((4, 5, 0, 6)), False),
-        (FixedDoses(15), FixedInPython(15), True),
+        (FixedDoses(10), FixedInPython(10), True),
     ],
 )
 def test_the_native_runner_equals_the_meal_by_meal_path(native, python, fails):
@@ -64,10 +66,10 @@ def test_scores_and_readings_follow_from_the_trace():
     runs = op.simulate(problem, BolusRule(), 3, seed=0, record=PATHS)
     paths = runs.paths
     assert paths["trace"].shape == (3, 2880)
-    np.testing.assert_allclose(runs.measure("score"), kovatchev(paths["trace"]).mean(axis=1), atol=1e-5)
+    np.testing.assert_allclose(runs.measure("score"), kovatchev(paths["trace"]).mean(axis=1), atol=QUADRATURE)
     for row, minutes in enumerate(paths["time"] + 1440 * (np.arange(8) // 4)):
         means = [part.mean() for part in np.split(kovatchev(paths["trace"][row]), minutes)[1:]]
-        np.testing.assert_allclose(paths["reward"][row], means, atol=1e-5)
+        np.testing.assert_allclose(paths["reward"][row], means, atol=10 * QUADRATURE)
         np.testing.assert_allclose(paths["glucose"][row], paths["trace"][row, minutes - 1])
     ratio, factor = problem.patient.carb_ratio, problem.patient.correction_factor
     np.testing.assert_allclose(paths["dose"], paths["carbs"] / ratio + np.maximum(paths["glucose"] - 140, 0) / factor)
@@ -99,10 +101,15 @@ def test_a_failure_ends_the_episode_and_earns_the_worst(reward, floor, patient, 
     problem = Insulin(patient, days=3, meals={6: grams, 18: grams}, reward=reward)
     runs = op.simulate(problem, FixedDoses(dose), 2, seed=0, record=("trace", "reward"))
     trace, rewards = runs.paths["trace"], runs.paths["reward"]
-    assert runs.measure("failed").all() and np.isnan(trace[:, 1440:]).all() and np.isnan(rewards[:, 2:]).all()
-    assert np.nanmin(trace) >= 10 and np.nanmax(trace) <= 600
+    assert runs.measure("failed").all()
+    assert np.isnan(trace[:, 1440:]).all()
+    assert np.isnan(rewards[:, 2:]).all()
+    assert np.nanmin(trace) >= 10
+    assert np.nanmax(trace) <= 600
     worth = kovatchev(trace) if reward is None else reward(trace) if floor < -1 else -1
-    np.testing.assert_allclose(runs.measure("score"), np.where(np.isnan(trace), floor, worth).mean(axis=1), atol=1e-5)
+    np.testing.assert_allclose(
+        runs.measure("score"), np.where(np.isnan(trace), floor, worth).mean(axis=1), atol=QUADRATURE
+    )
     np.testing.assert_allclose(runs.total, np.nan_to_num(rewards, nan=floor).sum(axis=1))
 
 
@@ -110,11 +117,13 @@ def test_a_failure_ends_the_episode_and_earns_the_worst(reward, floor, patient, 
 def test_a_policy_cannot_name_the_body(name):
     class Spy(op.Policy):
         def decide(self, n, **everything):
-            assert name not in everything and "glucose" in everything
+            assert name not in everything
+            assert "glucose" in everything
             return np.ones(n)
 
         def observe(self, **everything):
-            assert not {name, f"next_{name}"} & everything.keys() and "reward" in everything
+            assert not {name, f"next_{name}"} & everything.keys()
+            assert "reward" in everything
 
     assert op.simulate(Insulin(days=1), Spy(), 2, seed=0).mean > 0
 

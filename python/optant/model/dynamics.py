@@ -49,7 +49,8 @@ class Dynamics:
             self.step[following(name)] = self._transition(name, space)
         self.moving = [name for name in problem.hidden if name in problem.transition]
         for name in self.moving:
-            move = NamedFunction(problem.transition[name], f"the transition of {name!r}", self.offered)
+            source: Any = problem.transition[name]
+            move = NamedFunction(source, f"the transition of {name!r}", self.offered)
             self.step[following(name)] = self.formula(move, shape=None)
         self.hidden = self._hidden()
         self.initial = {name: self._initial(name, space) for name, space in problem.state.items()}

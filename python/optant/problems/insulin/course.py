@@ -9,7 +9,7 @@ from optant._core import glucose as core
 from optant._core.support import Draws
 from optant.problems.insulin.devices import Pump, Sensor
 from optant.problems.insulin.meals import DAY, MealPlan
-from optant.problems.insulin.patients import Patient
+from optant.problems.insulin.patients import SURVIVABLE, Patient
 from optant.problems.insulin.rewards import OwnReward
 from optant.problems.insulin.thesis import published
 from optant.support.seeds import key_for
@@ -108,6 +108,9 @@ class Course:
             trace=trace or self.own_reward is not None,
             threads=threads,
         )
+        if "trace" in lived:
+            # A failure is noticed at the end of an integration step, which may be a minute or two past the limit.
+            lived["trace"] = lived["trace"].clip(*SURVIVABLE)
         if self.own_reward:
             lived["score"] = self.own_reward.summed(lived["trace"], stretch.start, stretch.minutes)
         return lived

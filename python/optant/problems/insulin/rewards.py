@@ -8,10 +8,10 @@ import numpy as np
 from optant.model.functions import NamedFunction, frozen
 from optant.model.quantities import Formula, as_numbers
 from optant.problems.insulin.meals import DAY
+from optant.problems.insulin.patients import SURVIVABLE
 from optant.support.types import Array, Floats
 
-# An episode fails outside this range of glucose, in mg/dL.
-LOWEST, HIGHEST = 10, 600
+LOWEST, HIGHEST = SURVIVABLE
 
 
 class OwnReward:
@@ -44,7 +44,7 @@ class OwnReward:
         return np.asarray(sums + self.floor * (minutes - lived.sum(axis=1)))
 
 
-def _finite(worth: Array, glucose: Floats, time: Array) -> Array:
+def _finite(worth: Array, glucose: Array, time: Array) -> Array:
     if not np.isfinite(worth).all():
         at = np.isfinite(worth).argmin()
         raise ValueError(
