@@ -70,7 +70,7 @@ class MealPlan:
     @property
     def minutes(self) -> NDArray[np.int64]:
         """Each meal's planned minute of the day, in order."""
-        return np.rint(np.multiply(self.times, 60)).astype(np.int64)
+        return np.array([round(60 * hours) for hours in self.times], dtype=np.int64)
 
     @property
     def labels(self) -> list[str]:
@@ -112,7 +112,7 @@ class MealPlan:
             grams = grams * (luck(2).uniform().reshape(shape) >= self.skip)
         counted = np.minimum(grams * factors(3, self.miscount), self.most_grams) if self.miscount else grams.copy()
         rows = (count, days * len(self))
-        return Meals(*(np.require(part, requirements="CW").reshape(rows) for part in (minutes, grams, counted)))
+        return Meals(*(np.require(part, requirements=["C", "W"]).reshape(rows) for part in (minutes, grams, counted)))
 
     def _room(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The least and the most minutes by which each meal may move."""
