@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,16 +82,21 @@ def test_transitions_add_up_two_meals_and_stop_at_a_failure():
     assert transitions.done.tolist() == [False, False, True, True]
 
 
-def test_a_seed_fixes_the_policy_and_saving_keeps_it(learned, tmp_path):
+def test_a_seed_fixes_the_policy_and_pickling_keeps_it(learned):
     again = problems.learn_doses(problems.Insulin(days=10), seed=1, n_jobs=1, **QUICK)
-    optant.save(again.policy, tmp_path / "doses")
     states = {"meal": 0, "carbs": 50, "glucose": np.arange(40, 600)}
-    np.testing.assert_array_equal(optant.load(tmp_path / "doses").act(**states), learned.policy.act(**states))
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(again.policy)).act(**states), learned.policy.act(**states))
 
 
 @pytest.mark.parametrize(
-    "bad", [{"rounds": 0}, {"episodes": 0}, {"spread": 0}, {"lookahead": 0}, {"discount": 1}, {"basis": rl.LinearBasis()}]
+    "bad",
+    [{"rounds": 0}, {"episodes": 0}, {"spread": 0}, {"lookahead": 0}, {"discount": 1}, {"basis": rl.LinearBasis()}],
 )
 def test_bad_settings_are_named(bad):
     with pytest.raises((TypeError, ValueError), match=next(iter(bad))):
         problems.learn_doses(problems.Insulin(), **bad)
+
+
+def test_too_little_data_is_not_passed_off_as_a_learned_policy():
+    with pytest.raises(ValueError, match="more than episodes=1"):
+        problems.learn_doses(problems.Insulin(days=1), seed=0, rounds=1, episodes=1)

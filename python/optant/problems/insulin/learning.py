@@ -129,6 +129,8 @@ def learn_doses(
         scores.append(score(policy))
         if scores[-1] == max(scores):
             best = policy, recent
+    if not best[0].cover[1].any():
+        raise ValueError(f"no dose was tried often enough to learn a better one: give more than episodes={episodes}")
     return LearnedDoses(*best, tuple(scores), score(standard), failures / (rounds * episodes), seed)
 
 
