@@ -13,7 +13,7 @@ from optant.problems import DoseRule, Insulin, MealPlan, search_doses, search_me
     [("thesis", "adult#001", 0.92), ("thesis", "adult#003", 0.745), ("standard", "adult#003", 0.979)],
 )
 def test_the_search_reaches_the_best_known_scores(scenario, patient, target):
-    found = search_doses(Insulin(patient, scenario=scenario), seed=0, replications=8)
+    found = search_doses(Insulin(patient, scenario=scenario), seed=0, generations=40, replications=8)
     assert found.score > target
     assert found.failed == 0
 
@@ -28,9 +28,16 @@ def test_fixed_doses_are_as_good_as_the_best_on_a_grid():
 
 def test_with_skipped_meals_the_rule_follows_the_grams():
     problem = Insulin(days=15, meals=MealPlan(skip=0.3, size_spread=0.3))
-    full, fixed = (search_doses(problem, seed=0, fixed=fixed, generations=24) for fixed in (False, True))
+    full, fixed = (search_doses(problem, seed=0, fixed=fixed, generations=8) for fixed in (False, True))
     standard = problem.score_rules([problems.BolusRule()], 32, full.runs.seed).mean()
     assert full.score > max(fixed.score, standard)
+
+
+def test_rare_failures_do_not_leave_the_search_below_the_standard_rule():
+    meals = MealPlan(time_spread=30, size_spread=0.25, miscount=0.2, skip=0.1)
+    problem = Insulin("adolescent#002", meals=meals, variation=0.2)
+    found = search_doses(problem, seed=0, generations=12)
+    assert found.score > problem.score_rules([problems.BolusRule()], 32, found.runs.seed).mean()
 
 
 def test_a_seed_fixes_the_search_and_the_score_is_that_of_the_policy():
@@ -53,7 +60,7 @@ def test_a_rule_gives_the_dose_of_its_formula():
 
 
 def test_drawn_plans_keep_to_the_limits():
-    problem = Insulin(days=45, meals=MealPlan([8, 19], [60.5, 80], miscount=0.1))
+    problem = Insulin(days=15, meals=MealPlan([8, 19], [60.5, 80], miscount=0.1))
     found = search_meals(problem, 12, seed=0, meals=(3, 4), hours=(9, 13), generations=1, replications=2)
     drawn = [plan for plan in found.plans if plan != problem.meals]
     assert len(drawn) == 12

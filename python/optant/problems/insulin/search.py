@@ -11,8 +11,9 @@ from optant.experiments.evolution import Strategy
 from optant.experiments.results import Result, Summary
 from optant.experiments.runs import Runs
 from optant.experiments.simulation import simulate
-from optant.problems.insulin.problem import Insulin
 from optant.problems.insulin.dose_rule import DoseRule
+from optant.problems.insulin.problem import Insulin
+from optant.problems.insulin.rules import BolusRule, rule_table
 from optant.support.blas import one_blas_thread
 from optant.support.checks import whole_number
 from optant.support.progress import Progress, Report, part_of
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 _POPULATION = 32
 # The days that each candidate lives in a generation, at least, and how many times as many each finalist does.
 _DAYS, _FINAL = 45, 16
+# Random meals and sensitivity bring rare failures. Ranks on few days overlook them, and would favour bold rules.
+_CARE = 6
+_CAUTIONS = (0.95, 0.9, 0.8, 0.7, 0.6)
 _MULTIPLES = np.geomspace(1 / 16, 8, _POPULATION)
 _LEAST_GRAMS = 20
 _LOWEST_TARGET, _HIGHEST_TARGET, _USUAL_READING = 60, 260, 120
@@ -101,7 +105,8 @@ def search_doses(
     """Maximise the mean score over dose = max(0, fixed + carbs / ratio + slope max(glucose - target, 0)).
 
     Each meal has its own four terms. An evolution strategy (CMA-ES) starts from the best multiple of the patient's own
-    ratio, with 32 rules to a generation and new luck in each. It finds a local optimum.
+    ratio, with 32 rules to a generation and new luck in each. It finds a local optimum, which then has to
+    beat the standard rule and its own weaker versions.
 
     Args:
         seed: Fixes the result, whatever `n_jobs`. None draws one, which the result keeps.
@@ -112,8 +117,9 @@ def search_doses(
     seed = resolve_seed(seed)
     generations = whole_number("generations", generations, 1, 100_000)
     replications = whole_number("replications", replications, low=1)
+    care = _CARE if problem.meals.random or problem.parameters["variation"] else 1
     with Progress("Searching for doses") as progress:
-        policy, history = best_rule(problem, seed, generations, n_jobs, progress, fixed)
+        policy, history = best_rule(problem, seed, generations, n_jobs, progress, fixed=fixed, care=care)
     runs = simulate(problem, policy, replications, fresh_seed(seed), n_jobs=n_jobs)
     return DoseSearch(policy, runs, problem.meals.labels, history, seed)
 
@@ -128,11 +134,11 @@ def fresh_seed(seed: int) -> int:
 
 
 def best_rule(
-    problem: Insulin, seed: int, generations: int, n_jobs: int, report: Report, fixed: bool = False
+    problem: Insulin, seed: int, generations: int, n_jobs: int, report: Report, *, fixed: bool = False, care: int = 1
 ) -> tuple[DoseRule, Floats]:
-    """The winner, and the best score in each generation."""
+    """The winner, and the best score in each generation. `care` multiplies the days that each rule lives."""
     generator = np.random.default_rng(key_for(seed, "search for doses"))
-    replications = math.ceil(_DAYS / problem.days)
+    replications = math.ceil(care * _DAYS / problem.days)
 
     def merits(rules: Floats, times: int = 1) -> Floats:
         luck = int(generator.integers(2**62))
@@ -165,6 +171,9 @@ def best_rule(
         free = [_LEVEL, _SLOPE, _TARGET, *([_COUNTED] if problem.meals.random else [])]
         points += evolve(form, points[0], free, generations - first, part_of(report, share, 1 - share))
     finalists = form.rules(np.array([start, *points]))
+    cautious = [finalists[-1] * [share, 1 / share, share, 1] for share in _CAUTIONS]
+    standard = rule_table(BolusRule(), len(problem.meals), problem.patient.carb_ratio, problem.patient.correction_factor)
+    finalists = np.array([*finalists, *cautious, *([] if fixed else [standard])])
     return DoseRule(*finalists[merits(finalists, _FINAL).argmax()].T), np.array(history)
 
 
