@@ -36,6 +36,14 @@ OPTANT_INLINE V clip(const V& x, double low, double high) {
   return simd::min(simd::max(x, simd::splat<V>(low)), simd::splat<V>(high));
 }
 
+// x > 0 ? a : b, by the sign bit: GCC splits a comparison that serves several choices into single lanes.
+template <class V>
+OPTANT_INLINE V if_positive(const V& x, const V& a, const V& b) {
+  using U = simd::WordsLike<V>;
+  const U mask = U{} - (simd::bit_cast<U>(0.0 - x) >> 63);
+  return simd::bit_cast<V>((simd::bit_cast<U>(a) & mask) | (simd::bit_cast<U>(b) & ~mask));
+}
+
 // The stomach empties slowly while it holds between the shares d and b of the meal, and fast otherwise.
 template <class V, class P>
 struct Emptying {

@@ -27,14 +27,14 @@ OPTANT_INLINE std::array<V, 3> runge_kutta(const std::array<V, 3>& y, const H& h
 template <class V, class P>
 OPTANT_INLINE void digest(const Patient<P>& p, State<V>& x) {
   const V bite = simd::min(x[to_eat], simd::splat<V>(grams_per_minute));
-  const V first_bite = x[last_bite] > 0.0 ? V{} : bite;
-  x[meal_mass] = (first_bite > 0.0 ? x[Q1] + x[Q2] : x[meal_mass]) + p.mass_per_gram * bite;
+  const V first_bite = if_positive(x[last_bite], V{}, bite);
+  x[meal_mass] = if_positive(first_bite, x[Q1] + x[Q2], x[meal_mass]) + p.mass_per_gram * bite;
   x[to_eat] -= bite;
   x[last_bite] = bite;
 
   const Emptying<V, P> emptying(p, x[meal_mass]);
   std::array<V, 3> gut{x[Q1], x[Q2], x[Qg]};
-  V h = bite > 0.0 ? simd::splat<V>(0.5) : simd::splat<V>(1.0);
+  V h = if_positive(bite, simd::splat<V>(0.5), simd::splat<V>(1.0));
 #pragma GCC unroll 1
   for (int parts = simd::below(V{}, bite) ? 2 : 1; parts > 0; --parts, h = 1.0 - h)
     gut = runge_kutta(gut, h, [&](const auto& y, int) OPTANT_KERNEL { return gut_slopes(emptying, y, bite); });
@@ -91,15 +91,17 @@ OPTANT_INLINE V metabolise(const Patient<P>& p, State<V>& x, const Appearance<T>
   const auto midway = [&](Slot k) OPTANT_KERNEL { return 0.5 * (before[k] + x[k]) + (h / 8) * (first[k] - last[k]); };
   // With this middle rate the step takes in exactly what left the gut.
   const T middle_rate = (1.5 / h) * (start.to_come - end.to_come) - 0.25 * (start.rate + end.rate);
-  std::array forced{forcing(p, simd::splat<V>(start.rate), before[X], before[Id], sensitivity),
-                    forcing(p, simd::splat<V>(middle_rate), midway(X), midway(Id), sensitivity),
-                    forcing(p, simd::splat<V>(end.rate), x[X], x[Id], sensitivity)};
-  // An overdose that reaches this limit empties the tissue within a minute either way.
-  if constexpr (Minutes == 1)
-    for (Forcing<V>& at : forced) at.capacity = simd::min(at.capacity, simd::splat<V>(p.short_capacity));
+  const std::array forced{forcing(p, simd::splat<V>(start.rate), before[X], before[Id], sensitivity),
+                          forcing(p, simd::splat<V>(middle_rate), midway(X), midway(Id), sensitivity),
+                          forcing(p, simd::splat<V>(end.rate), x[X], x[Id], sensitivity)};
 
-  const auto glucose = runge_kutta(std::array{x[Gp], x[Gt], x[Gs]}, h,
-                                   [&](const auto& y, int k) OPTANT_KERNEL { return glucose_slopes(p, y, forced[k]); });
+  const auto glucose = runge_kutta(std::array{x[Gp], x[Gt], x[Gs]}, h, [&](const auto& y, int k) OPTANT_KERNEL {
+    auto slopes = glucose_slopes(p, y, forced[k]);
+    // After an overdose the tissue settles within seconds. Slowed to a stable pace, it settles at the same level.
+    if constexpr (Minutes == 1)
+      slopes[1] *= p.short_capacity / simd::max(forced[k].capacity, simd::splat<V>(p.short_capacity));
+    return slopes;
+  });
   x[Gp] = glucose[0], x[Gt] = glucose[1], x[Gs] = glucose[2];
   return forced[2].capacity;
 }

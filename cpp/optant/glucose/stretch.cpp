@@ -23,13 +23,13 @@ struct Progress {
   V score;     // summed over the minutes
   V capacity;  // the largest met by a long step before any failure
 
-  // Takes the other's lanes where a == b.
-  OPTANT_INLINE void take(const Progress& other, const V& a, const V& b) {
+  // Takes the other's lanes where `choice` is positive.
+  OPTANT_INLINE void take(const Progress& other, const V& choice) {
 #pragma GCC unroll 17
-    for (int k = 0; k < state_size; ++k) state[k] = a == b ? other.state[k] : state[k];
-    glucose = a == b ? other.glucose : glucose;
-    score = a == b ? other.score : score;
-    capacity = a == b ? other.capacity : capacity;
+    for (int k = 0; k < state_size; ++k) state[k] = if_positive(choice, other.state[k], state[k]);
+    glucose = if_positive(choice, other.glucose, glucose);
+    score = if_positive(choice, other.score, score);
+    capacity = if_positive(choice, other.capacity, capacity);
   }
 };
 
@@ -65,14 +65,14 @@ struct Stretch {
   template <int Minutes>
   OPTANT_INLINE void walk(Progress<V>& result, const V& from, const V& steps) const {
     const int count = largest(steps), offset = largest(from);
-    const int fewest = count - largest(steps > 0.0 ? double(count) - steps : V{});
+    const int fewest = count - largest(if_positive(steps, double(count) - steps, V{}));
     Progress<V> now = result;
     for (int step = 0; step < count; ++step) {
       const Progress<V> before = now;
       const V clock = from + double(step * Minutes);
       V infusion = simd::splat<V>(patient.basal);
       if constexpr (Minutes == 1)
-        infusion += (clock - dose_start + 0.5) * (dose_end - clock - 0.5) > 0.0 ? dose_rate : V{};
+        infusion += if_positive((clock - dose_start + 0.5) * (dose_end - clock - 0.5), dose_rate, V{});
 
       Appearance<P> start, end;
       if constexpr (is_shared) {
@@ -87,15 +87,16 @@ struct Stretch {
       const V capacity = metabolise<Minutes>(patient, now.state, start, end, infusion, sensitivity);
 
       const V earlier_excess = excess(now.glucose);
-      if constexpr (Minutes > 1) now.capacity = earlier_excess > 0.0 ? now.capacity : simd::max(capacity, now.capacity);
+      if constexpr (Minutes > 1)
+        now.capacity = if_positive(earlier_excess, now.capacity, simd::max(capacity, now.capacity));
       // The clip also turns the NaN of an overflowing input into a failure.
-      now.glucose = earlier_excess > 0.0 ? now.glucose : clip(blood_glucose(patient, now.state), 0, 1e6);
-      now.score += excess(now.glucose) > 0.0 ? V{} : double(Minutes) * score(now.glucose);
+      now.glucose = if_positive(earlier_excess, now.glucose, clip(blood_glucose(patient, now.state), 0, 1e6));
+      now.score += if_positive(excess(now.glucose), V{}, double(Minutes) * score(now.glucose));
 
       const V taken = simd::splat<V>(step + 1.0);
       if constexpr (!is_shared)
         if (rows[0].trace) record<Minutes>(before, now.state, clock, simd::at_least(steps, taken));
-      if (step + 1 >= fewest) result.take(now, steps, taken);
+      if (step + 1 >= fewest) result.take(now, 0.5 - simd::abs(steps - taken));
     }
   }
 };
@@ -119,7 +120,7 @@ OPTANT_INLINE void live_lanes(const Patient<P>& patient, std::span<Row> rows, Ti
   const V dose_end = simd::min(minutes, simd::splat<V>(double(timing.delay + timing.duration)));
   const V dose_start = simd::max(dose_end - double(timing.duration), V{});
   // Without a minute in which to run, the dose goes in at once.
-  start.state[S1] += minutes > 0.0 ? V{} : pmol_per_unit * dose / patient.BW;
+  start.state[S1] += if_positive(minutes, V{}, pmol_per_unit * dose / patient.BW);
   const Stretch<V, P> stretch{patient,
                               shared,
                               rows,
@@ -136,10 +137,10 @@ OPTANT_INLINE void live_lanes(const Patient<P>& patient, std::span<Row> rows, Ti
     const V short_steps = minutes - double(long_step) * long_steps;
     stretch.template walk<1>(result, V{}, short_steps);
     stretch.template walk<long_step>(result, short_steps, long_steps);
-    long_steps = result.capacity > simd::splat<V>(patient.long_capacity) ? long_steps : V{};
+    long_steps = if_positive(result.capacity - patient.long_capacity, long_steps, V{});
     if (largest(long_steps) == 0) break;
-    minutes = long_steps > 0.0 ? minutes : V{};
-    result.take(start, simd::min(long_steps, simd::splat<V>(1.0)), simd::splat<V>(1.0));
+    minutes = if_positive(long_steps, minutes, V{});
+    result.take(start, long_steps);
     for (int lane = 0; lane < size; ++lane)
       if (rows[lane].trace) std::fill_n(rows[lane].trace, static_cast<int>(minutes[lane]), NAN);
     long_steps = V{};
