@@ -90,25 +90,26 @@ OPTANT_INLINE State<V> insulin_slopes(const Parameters<P>& p, const State<V>& x,
   return slope;
 }
 
-// What meals and insulin do to glucose at one instant.
-template <class V>
+// What meals and insulin do to glucose at one instant. T is a double if all lanes share one gut.
+template <class V, class T = V>
 struct Forcing {
-  V appearance;  // Ra
+  T appearance;  // Ra
   V liver;       // kp1 - kp3 Id
   V capacity;    // Vm0 + Vmx X
 };
 
 // Sensitivity scales insulin's action about the fasting level, so it leaves the fasting equilibrium alone.
-template <class V, class P>
-OPTANT_INLINE Forcing<V> forcing(const Parameters<P>& p, const V& appearance, const V& x, const V& id,
-                                 const V& sensitivity) {
-  return {appearance, (p.kp1 - p.kp3 * p.Ib) - (sensitivity * p.kp3) * (id - p.Ib), p.Vm0 + (sensitivity * p.Vmx) * x};
+template <class V, class P, class T>
+OPTANT_INLINE Forcing<V, T> forcing(const Parameters<P>& p, const T& appearance, const V& x, const V& id,
+                                    const V& sensitivity) {
+  return {appearance, (p.kp1 + (sensitivity - 1.0) * (p.kp3 * p.Ib)) - (sensitivity * p.kp3) * id,
+          p.Vm0 + (sensitivity * p.Vmx) * x};
 }
 
 // The slopes of Gp, Gt and Gs.
-template <class V, class P>
+template <class V, class P, class T>
 OPTANT_INLINE std::array<V, 3> glucose_slopes(const Parameters<P>& p, const std::array<V, 3>& glucose,
-                                              const Forcing<V>& forced) {
+                                              const Forcing<V, T>& forced) {
   const auto& [plasma, tissue, skin] = glucose;
   const V produced = simd::max(forced.liver - p.kp2 * plasma, V{});
   const V excreted = p.ke1 * simd::max(plasma - p.ke2, V{});

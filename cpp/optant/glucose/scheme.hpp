@@ -20,7 +20,7 @@ OPTANT_INLINE std::array<V, 3> runge_kutta(const std::array<V, 3>& y, const H& h
   const Three k2 = slopes(plus(y, 0.5 * h, k1), 1);
   const Three k3 = slopes(plus(y, 0.5 * h, k2), 1);
   const Three k4 = slopes(plus(y, h, k3), 2);
-  return plus(plus(y, h * (1.0 / 6), plus(k1, 2.0, plus(k2, 1.0, k3))), h * (1.0 / 6), k4);
+  return plus(y, h * (1.0 / 6), plus(plus(k1, 2.0, plus(k2, 1.0, k3)), 1.0, k4));
 }
 
 // Eats and digests for one minute.
@@ -60,17 +60,23 @@ constexpr bool reaches(int from, int to) {
   return from <= to || (insulin_slots[from] == Il && insulin_slots[to] == Ip);
 }
 
+// Calls visit<0>() to visit<6>(). A plain loop would leave `reaches` to be asked at run time.
+template <class Visit>
+OPTANT_INLINE void for_insulin(Visit visit) {
+  [&]<int... K>(std::integer_sequence<int, K...>)
+      OPTANT_KERNEL { (visit.template operator()<K>(), ...); }(std::make_integer_sequence<int, insulin_size>{});
+}
+
 template <class V, class P>
 OPTANT_INLINE void move_insulin(const InsulinStep<P>& step, State<V>& x, const V& infusion) {
   const State<V> before = x;
-#pragma GCC unroll 7
-  for (int to = 0; to < insulin_size; ++to) {
-    V sum = step.infused[to] * infusion + step.constant[to];
-#pragma GCC unroll 7
-    for (int from = 0; from < insulin_size; ++from)
-      if (reaches(from, to)) sum += step.carry[to][from] * before[insulin_slots[from]];
-    x[insulin_slots[to]] = sum;
-  }
+  for_insulin([&]<int To>() OPTANT_KERNEL {
+    V sum = step.infused[To] * infusion + step.constant[To];
+    for_insulin([&]<int From>() OPTANT_KERNEL {
+      if constexpr (reaches(From, To)) sum += step.carry[To][From] * std::get<insulin_slots[From]>(before);
+    });
+    std::get<insulin_slots[To]>(x) = sum;
+  });
 }
 
 // The cubic with given values and slopes at the ends of a step of length h, at the share t of that step.
@@ -91,9 +97,9 @@ OPTANT_INLINE V metabolise(const Patient<P>& p, State<V>& x, const Appearance<T>
   const auto midway = [&](Slot k) OPTANT_KERNEL { return 0.5 * (before[k] + x[k]) + (h / 8) * (first[k] - last[k]); };
   // With this middle rate the step takes in exactly what left the gut.
   const T middle_rate = (1.5 / h) * (start.to_come - end.to_come) - 0.25 * (start.rate + end.rate);
-  const std::array forced{forcing(p, simd::splat<V>(start.rate), before[X], before[Id], sensitivity),
-                          forcing(p, simd::splat<V>(middle_rate), midway(X), midway(Id), sensitivity),
-                          forcing(p, simd::splat<V>(end.rate), x[X], x[Id], sensitivity)};
+  const std::array forced{forcing(p, start.rate, before[X], before[Id], sensitivity),
+                          forcing(p, middle_rate, midway(X), midway(Id), sensitivity),
+                          forcing(p, end.rate, x[X], x[Id], sensitivity)};
 
   const auto glucose = runge_kutta(std::array{x[Gp], x[Gt], x[Gs]}, h, [&](const auto& y, int k) OPTANT_KERNEL {
     auto slopes = glucose_slopes(p, y, forced[k]);
