@@ -131,7 +131,9 @@ def search_meals(
 
     def ranking_score(case: Insulin, rule: DoseRule) -> float:
         luck = key_for(seed, "ranking of plans") >> 1
-        return float(case.score_rules(np.array([rule]), replications=_RANKING_REPLICATIONS, seed=luck, n_jobs=n_jobs).mean())
+        return float(
+            case.score_rules(np.array([rule]), replications=_RANKING_REPLICATIONS, seed=luck, n_jobs=n_jobs).mean()
+        )
 
     with Progress("Searching for a meal plan") as progress:
         scores = np.empty(len(candidates))

@@ -172,7 +172,9 @@ def best_rule(
         points += evolve(form, points[0], free, generations - first, part_of(report, share, 1 - share))
     finalists = form.rules(np.array([start, *points]))
     cautious = [finalists[-1] * [share, 1 / share, share, 1] for share in _CAUTIONS]
-    standard = rule_table(BolusRule(), len(problem.meals), problem.patient.carb_ratio, problem.patient.correction_factor)
+    standard = rule_table(
+        BolusRule(), len(problem.meals), problem.patient.carb_ratio, problem.patient.correction_factor
+    )
     finalists = np.array([*finalists, *cautious, *([] if fixed else [standard])])
     return DoseRule(*finalists[merits(finalists, _FINAL).argmax()].T), np.array(history)
 
