@@ -133,9 +133,11 @@ def test_the_score_is_kovatchevs():
 def test_a_failure_lasts_and_earns_nothing():
     simulator, starts = simulator_of("child#001")
     first = simulator.advance(starts[[0, 0]], **PLAIN, grams=[0, 900], minutes=900, dose=[50, 0])
-    assert first["glucose"][0] < 10 and first["glucose"][1] > 600
+    assert first["glucose"][0] < 10
+    assert first["glucose"][1] > 600
     second = simulator.advance(first["states"], **PLAIN, grams=50, minutes=300, dose=1)
-    assert second["failed"].tolist() == [1, 1] and second["score"].tolist() == [0, 0]
+    assert second["failed"].tolist() == [1, 1]
+    assert second["score"].tolist() == [0, 0]
 
 
 def test_the_pump_rounds_and_limits_a_dose():

@@ -66,11 +66,13 @@ class Simulator:
         stretch, and `noise` is the sensor's at its END. The result holds:
 
         - "states" (rows, STATE_SIZE). A row that fails keeps the states it came with, but for the flag;
-        - "glucose" and "reading" (rows,) at the end, or at the failure;
+        - "glucose" and "reading" (rows,) at the end, or at the failure. They mean nothing in later calls;
         - "score" (rows,): the score summed over the minutes, which is 0 from a failure on;
         - "failed" (rows,): 1 if glucose has left [10, 600], now or earlier;
         - "delivered" (rows,): the dose after the pump's rounding and limit;
         - "trace" (rows, max(minutes)), if asked: glucose at the end of each minute, NaN past the end or a failure.
+
+        Score and failure are judged at the end of each step of the solver, which lasts one minute or three.
         """
 
     def run(
