@@ -9,9 +9,9 @@ import numpy as np
 
 from optant.experiments.estimates import Estimate
 from optant.experiments.results import Result, Summary
+from optant.problems.insulin.dose_rule import DoseRule
 from optant.problems.insulin.meals import MealPlan, as_meal_plan
 from optant.problems.insulin.problem import Insulin
-from optant.problems.insulin.dose_rule import DoseRule
 from optant.problems.insulin.search import DoseSearch, best_rule, check_problem, search_doses
 from optant.support.checks import whole_number
 from optant.support.progress import Progress
@@ -85,7 +85,8 @@ class MealSearch(Result):
         return Summary(
             "Search for a meal plan",
             f"{'; '.join(self.meals.labels)} scores {self.score} on {self.doses.runs.replications:,} fresh "
-            f"replications, and fails in {self.doses.failed:.0%} of them. It gains {self.gain} on the problem's own plan.",
+            f"replications, and fails in {self.doses.failed:.0%} of them. "
+            f"It gains {self.gain} on the problem's own plan.",
             {"plans": f"{len(self.plans):,}", "seed": str(self.seed)},
             self.table(),
             "The table's scores are from the screening, after a short search for each plan's doses.",
