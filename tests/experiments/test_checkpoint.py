@@ -34,7 +34,8 @@ def stored(path):
 def test_twenty_kills_lose_nothing_and_redo_only_the_check(run, tmp_path, same_bits, monkeypatch):
     monkeypatch.setattr("optant.model.episodes.EpisodeRunner.block_size", 40)
     monkeypatch.setattr(execution, "_TASK_SECONDS", 0.002)
-    arguments = {"replications": 8000, "n_jobs": 1}
+    # No cell may be rejected, as resuming runs every rejected block again.
+    arguments = {"replications": 8000, "n_jobs": 1, "over": {"price": [6, 7, 8], "high": [12, 14, 16]}}
     expected = run(checkpoint=None, **arguments)
     path, log, run_job = tmp_path / "sweep", tmp_path / "log", execution._run_job
 
@@ -76,7 +77,7 @@ def killed_at_random(work, generator):
     checkpoint.Checkpoint.write = arming
     try:
         work()
-        signal.pause()
+        os.kill(os.getpid(), signal.SIGKILL)
     finally:
         os._exit(1)
 

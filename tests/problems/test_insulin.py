@@ -214,3 +214,15 @@ def test_a_bad_dose_raises(dose):
 def test_bad_input_is_named(attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt()
+
+
+def test_tuning_raises_the_score():
+    problem = Insulin(days=2)
+    tuned = op.tune(problem, FixedDoses(1.0), {"doses": op.Choice([0.0, 4.0])}, seed=0, budget=60, objective="score")
+    assert tuned.settings == {"doses": 4.0}
+
+
+def test_a_planner_refuses_a_body_that_it_cannot_see():
+    problem = Insulin(days=1)
+    with pytest.raises(ValueError, match="cannot imagine"):
+        op.simulate(problem, op.policies.Rollout(problem, BolusRule()), 1, seed=0)

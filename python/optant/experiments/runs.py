@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_GAINS = ("total", "final", "found_best", "right_choices", "best_reward", "online_score")
+_GAINS = ("total", "final", "found_best", "right_choices", "best_reward", "online_score", "score")
 _LABELS = {"found_best": "chance of finding the best arm", "right_choices": "share of right choices"}
 
 

@@ -19,7 +19,7 @@ class Published(NamedTuple):
 
 _NOMINAL = {
     "adult#001": Published(0.00265, 15, 2.533, 100),
-    "adult#002": Published(0.00285, 13, 2.533, 125),
+    "adult#002": Published(0.00285, 12, 2.533, 125),
     "adult#003": Published(0.0, 15, 2.8, 150),
 }
 
