@@ -121,7 +121,7 @@ def learn_doses(
     for number in range(rounds):
         explorer = NearbyDoses(policy, spread * _NARROWING**number, usual_dose)
         log = collect(short, explorer, episodes, key_for(seed, f"round {number}"))
-        logs.append(_by_meal(log, short.horizon or 0).assign(episode=lambda rows: rows["episode"] + number * episodes))
+        logs.append(_by_meal(log.assign(episode=log["episode"] + number * episodes), short.horizon or 0))
         failures += int(logs[-1]["done"].sum())
         recent = _joined(logs[-_ROUNDS_KEPT:])
         policy = _greedy(_transitions(recent, lookahead, discount), basis, discount**lookahead, n_jobs)
