@@ -1,6 +1,9 @@
 """Table 7.1 of Logé's thesis (2021) beside our policies, all on fresh noise, and a policy for each of 30 patients."""
 
+import itertools
 import time
+
+import numpy as np
 
 import optant as op
 from optant import problems
@@ -11,11 +14,20 @@ TARGETS = {"thesis": (0.92, 0.968, 0.745), "standard": (0.975, 0.986, 0.979)}
 REPLICATIONS, FRESH_SEED = 100, 2021
 
 
+def tuned_rule(problem):
+    """The standard rule's three settings from a grid, as the thesis chose them."""
+    grid = itertools.product(np.geomspace(3, 30, 60), np.geomspace(5, 1000, 16), (90, 110, 130, 150, 200))
+    rules = [problems.BolusRule(*settings) for settings in grid]
+    return rules[problem.score_rules(rules, 2, seed=0).mean(axis=1).argmax()]
+
+
 def policies(problem):
-    rule = problems.BolusRule()
-    first = {"published rule": problems.BolusRule.published(problem.patient)} if problem.scenario == "thesis" else {}
-    return (first or {"patient's own rule": rule}) | {
-        "tuned rule": op.tune(problem, rule, rule.spaces, 2, seed=0, budget=600, objective="score").policy,
+    if problem.scenario == "thesis":
+        baseline = {"published rule": problems.BolusRule.published(problem.patient)}
+    else:
+        baseline = {"patient's own rule": problems.BolusRule()}
+    return baseline | {
+        "tuned rule": tuned_rule(problem),
         "fixed doses": problems.search_doses(problem, seed=0, fixed=True).policy,
         "Q-learning": problems.learn_doses(problem, seed=0).policy,
         "policy search": problems.search_doses(problem, seed=0).policy,
