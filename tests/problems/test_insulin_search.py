@@ -18,8 +18,9 @@ def test_the_search_reaches_the_best_known_scores(scenario, patient, target):
     assert found.failed == 0
 
 
-def test_fixed_doses_are_as_good_as_the_best_on_a_grid():
-    problem = Insulin("child#003", 9, meals={8: 40, 19: 60})
+@pytest.mark.parametrize("meals", [{8: 40, 19: 60}, {8: 0, 19: 0}])
+def test_fixed_doses_are_as_good_as_the_best_on_a_grid(meals):
+    problem = Insulin("child#003", 9, meals=meals)
     grid = [problems.FixedDoses(doses) for doses in itertools.product(np.linspace(0, 8, 33), repeat=2)]
     found = search_doses(problem, seed=0, fixed=True, generations=20, replications=2)
     assert found.score > problem.score_rules(grid, 1, 0).max() - 1e-4

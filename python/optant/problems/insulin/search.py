@@ -194,7 +194,9 @@ class _Form:
 
     def start(self, fixed: bool) -> Floats:
         point = np.zeros((4, len(self._grams)))
-        point[_LEVEL] = np.sqrt(self._grams / self._most_grams)
+        # Even a fast starts with some insulin, or no multiple would be better than another.
+        shortfall = max(_LEAST_GRAMS - self._grams.sum(), 0) / len(self._grams)
+        point[_LEVEL] = np.sqrt((self._grams + shortfall) / self._most_grams)
         point[_COUNTED], point[_TARGET] = not fixed, 0.3
         return point
 
