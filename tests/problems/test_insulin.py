@@ -226,3 +226,19 @@ def test_a_planner_refuses_a_body_that_it_cannot_see():
     problem = Insulin(days=1)
     with pytest.raises(ValueError, match="cannot imagine"):
         op.simulate(problem, op.policies.Rollout(problem, BolusRule()), 1, seed=0)
+
+
+@pytest.mark.parametrize("attempt", [op.solve, lambda problem: problem.to_mdp()])
+def test_the_exact_solver_refuses_a_body_that_it_cannot_see(attempt):
+    with pytest.raises(ValueError, match="needs the whole state"):
+        attempt(Insulin(days=1))
+
+
+def test_scoring_rules_heeds_replaced_parts():
+    capped = Insulin(days=1).replace(feasible=lambda dose: dose <= 3)
+    alone = op.simulate(capped, FixedDoses(2), 2, seed=0).measure("score")
+    np.testing.assert_allclose(capped.score_rules([FixedDoses(2)], 2, seed=0), [alone])
+    with pytest.raises(ValueError, match="not feasible"):
+        capped.score_rules([FixedDoses(5)], 2, seed=0)
+    with pytest.raises(ValueError, match="set by `days`"):
+        Insulin(days=2).replace(horizon=4).score_rules([FixedDoses(2)], 2, seed=0)

@@ -58,15 +58,15 @@ def test_the_table_agrees_with_the_measures_of_the_runs_failed_or_not():
 
 
 @pytest.mark.parametrize(
-    ("patient", "ratio", "bands", "low", "high", "scores"),
+    ("patient", "bands", "low", "high", "scores"),
     [
-        ("adult#001", 15, [0.07, 0.35, 0.39, 0.19, 0], 68, 201, [0.81, 0.92, 0.97, 0.88]),
-        ("adult#002", 12, [0, 0.53, 0.47, 0, 0], np.nan, 190, [0.93, 0.99, 1.00, 0.96]),
-        ("adult#003", 15, [0.08, 0.18, 0.35, 0.35, 0.04], 58, 264, [0.52, 0.84, 0.97, 0.72]),
+        ("adult#001", [0.07, 0.35, 0.39, 0.19, 0], 68, 201, [0.81, 0.92, 0.97, 0.88]),
+        ("adult#002", [0, 0.53, 0.47, 0, 0], np.nan, 190, [0.93, 0.99, 1.00, 0.96]),
+        ("adult#003", [0.08, 0.18, 0.35, 0.35, 0.04], 58, 264, [0.52, 0.84, 0.97, 0.72]),
     ],
 )
-def test_the_published_rules_give_table_7_1(patient, ratio, bands, low, high, scores):
-    rule = BolusRule.published(patient).replace(carb_ratio=ratio / 3)
+def test_the_published_rules_give_table_7_1(patient, bands, low, high, scores):
+    rule = BolusRule.published(patient)
     table = glucose_indicators(op.simulate(Insulin(patient, scenario="thesis"), rule, 2, seed=0, record="trace"))[
         "policy"
     ]
@@ -75,6 +75,16 @@ def test_the_published_rules_give_table_7_1(patient, ratio, bands, low, high, sc
     # Adult 2 is high on the first day alone, so that mean depends on the hour at which the run starts.
     assert table["high mean"] == pytest.approx(high, abs=15 if patient == "adult#002" else 1.5)
     np.testing.assert_allclose(table["score, 25%":], scores, atol=0.015)
+
+
+@pytest.mark.parametrize(("first", "grams", "dose"), [(1274, 0, 90), (1314, 1000, 0)])
+def test_a_failure_in_the_last_minutes_counts(first, grams, dose):
+    failures = []
+    for minute in range(first, first + 9):
+        runs = op.simulate(Insulin(days=1, meals={minute / 60: grams}), FixedDoses(dose), 1, seed=0, record="trace")
+        failures.append(runs.measure("failed")[0])
+        assert glucose_indicators(runs).loc["failed", "policy"] == failures[-1]
+    assert (failures[0], failures[-1]) == (1, 0)
 
 
 def test_runs_without_a_trace_say_how_to_get_one():

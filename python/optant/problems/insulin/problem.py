@@ -28,6 +28,8 @@ from optant.support.types import Floats
 _MOST_DAYS = 36_500
 # Patient-days in one call of the core, so that an interrupt is soon heard.
 _DAYS_AT_ONCE = 2**18
+# What can be replaced without changing the score of a rule's table.
+_IDLE_CHANGES = {"carb_ratio", "correction_factor", "parameters", "discount"}
 
 
 class Insulin(ReadyProblem):
@@ -112,19 +114,20 @@ class Insulin(ReadyProblem):
         threads, size = thread_count(n_jobs), block_size_of(course)
         if 8 * len(tables) * count > physical_memory():
             raise ValueError(f"{len(tables) * count:,} scores do not fit in this machine's memory: run fewer")
+        native = not course.own_reward and all(change.keys() <= _IDLE_CHANGES for change in self._changes)
         scores = np.empty((len(tables), count))
         with Progress("Scoring rules") as progress:
             for first in range(0, count, size):
                 rows = min(size, count - first)
                 diary = course.diary(key_for(seed, LUCK), first, rows, threads)
-                at_once = 1 if course.own_reward else max(_DAYS_AT_ONCE // (rows * self.days * 64), 1) * 64
+                at_once = max(_DAYS_AT_ONCE // (rows * self.days * 64), 1) * 64 if native else 1
                 for start in range(0, len(tables), at_once):
                     some, own = (
                         tables[start : start + at_once],
                         (slice(start, start + at_once), slice(first, first + rows)),
                     )
-                    if course.own_reward:
-                        runner = InsulinRunner(self, course, _as_policy(some[0]), Settings(seed), None)
+                    if not native:
+                        runner = self.runner(_as_policy(some[0]), Settings(seed))
                         scores[own] = runner.run(first, rows, threads, lambda share: None).measures["score"]
                     else:
                         scores[own] = course.run(some, diary, False, threads)["score"] / course.minutes

@@ -20,7 +20,8 @@ class Traces:
     def __init__(self, recorded: Floats) -> None:
         self._recorded = recorded
         self.replications, self.minutes = recorded.shape
-        self.failed = np.isnan(recorded[:, -1])
+        # A failure in the last few minutes leaves no NaN, but a trace that ends at a limit.
+        self.failed = ~((recorded[:, -1] > SURVIVABLE[0]) & (recorded[:, -1] < SURVIVABLE[1]))
         self._limits = np.zeros((self.replications, 1))
         for row in np.flatnonzero(self.failed):
             last = recorded[row, np.isnan(recorded[row]).argmax() - 1]
