@@ -49,7 +49,7 @@ def test_every_learned_dose_was_tried_nearby_and_any_other_is_the_standard_rules
     assert 10 < sum(answers) < len(answers) / 2
 
 
-@pytest.mark.parametrize("far", [{"glucose": 450}, {"glucose": 10}, {"carbs": 200}, {"carbs": 0}])
+@pytest.mark.parametrize("far", [{"glucose": 450}, {"glucose": 10}, *({"carbs": g} for g in (0, 30, 47, 53, 200))])
 def test_far_from_the_data_it_can_refuse_instead(learned, far):
     usual, strict = {"meal": 0, "carbs": 50, "glucose": 125}, learned.policy.otherwise(None)
     assert strict.act(**usual) == learned.policy.act(**usual)

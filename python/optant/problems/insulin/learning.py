@@ -8,6 +8,7 @@ import numpy as np
 from optant.experiments.simulation import simulate
 from optant.model.policies import Policy
 from optant.model.spaces import Choice, Real
+from optant.problems.insulin.learned_policy import LearnedDosePolicy
 from optant.problems.insulin.meals import DAY
 from optant.problems.insulin.problem import Insulin
 from optant.problems.insulin.rules import BolusRule
@@ -178,8 +179,9 @@ def _greedy(transitions: "pd.DataFrame", basis: RadialBasis, discount: float, n_
     # A few stray values must not stretch the bases, nor the cells in which trials are counted.
     transitions = transitions[transitions["dose"] <= transitions["dose"].quantile(0.995)]
     low, high = transitions["glucose"].quantile([0.005, 0.995])
+    meals = range(int(transitions[["meal", "next_meal"]].to_numpy().max()) + 1)
     state = {
-        "meal": Choice(range(int(transitions[["meal", "next_meal"]].to_numpy().max()) + 1)),
+        "meal": Choice(meals),
         "glucose": Real(low, max(high, low + 1)),
         "carbs": Real(0, max(transitions["carbs"].quantile(0.995), 1)),
     }
@@ -189,4 +191,5 @@ def _greedy(transitions: "pd.DataFrame", basis: RadialBasis, discount: float, n_
     assert isinstance(policy, BasisPolicy)
     cells, trials = policy.cover
     policy.cover = cells, np.where(trials >= LEAST_TRIALS, trials, 0)
-    return policy
+    counts = [np.unique(transitions["carbs"][transitions["meal"] == meal].round()) for meal in meals]
+    return LearnedDosePolicy.from_saved(policy.saved_state() | {"counts": counts})
