@@ -18,6 +18,8 @@ _BYTES_PER_RESULT = 12
 
 
 def check_solvable(problem: Problem) -> None:
+    for name in problem.dynamics.moving:
+        raise ValueError(f"solve needs the whole state, but {name!r} moves unseen: use tune or optant.rl instead")
     if problem.hidden:
         raise ValueError(
             f"solve needs the whole state, but {next(iter(problem.hidden))!r} is hidden: "
