@@ -45,7 +45,7 @@ def test_every_learned_dose_was_tried_nearby_and_any_other_is_the_standard_rules
                 near = (log.meal == meal) & (abs(log.glucose - glucose) <= cell) & (abs(log.dose - dose) <= level / 2)
                 assert near.sum() >= 3
             else:
-                assert dose == standard.act(**state)
+                assert dose == min(standard.act(**state), log.dose[log.meal == meal].max())
     assert 10 < sum(answers) < len(answers) / 2
 
 

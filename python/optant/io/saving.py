@@ -64,7 +64,7 @@ _TYPES = {
         "problems.molecule": "Molecule",
         "problems.insulin.devices": "Pump Sensor",
         "problems.insulin.dose_rule": "DoseRule",
-        "problems.insulin.learned_policy": "LearnedDosePolicy",
+        "problems.insulin.learned_policy": "CappedRule LearnedDosePolicy",
         "problems.insulin.meals": "MealPlan",
         "problems.insulin.patients": "Patient",
         "problems.insulin.rules": "BolusRule FixedDoses",

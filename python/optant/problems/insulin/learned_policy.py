@@ -1,12 +1,15 @@
 """The policy that `learn_doses` returns."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from optant.model.policies import Policy
+from optant.problems.insulin.rules import BolusRule
 from optant.rl.approximation import BasisPolicy
 from optant.rl.task import Batch
-from optant.support.types import Floats
+from optant.support.types import Array, Floats
 
 _NEAR_GRAMS = 2
 
@@ -33,3 +36,14 @@ class LearnedDosePolicy(BasisPolicy):
 
     def saved_state(self) -> dict[str, Any]:
         return super().saved_state() | {"counts": self.counts}
+
+
+@dataclass(frozen=True)
+class CappedRule(Policy):
+    """A rule's dose, but no more than `most` has for that meal."""
+
+    rule: BolusRule
+    most: tuple[float, ...]
+
+    def decide(self, meal: Array, glucose: Array, carbs: Array) -> Floats:
+        return np.asarray(np.minimum(self.rule.decide(glucose, carbs, meal), np.take(self.most, meal)))

@@ -8,7 +8,7 @@ import numpy as np
 from optant.experiments.simulation import simulate
 from optant.model.policies import Policy
 from optant.model.spaces import Choice, Real
-from optant.problems.insulin.learned_policy import LearnedDosePolicy
+from optant.problems.insulin.learned_policy import CappedRule, LearnedDosePolicy
 from optant.problems.insulin.meals import DAY
 from optant.problems.insulin.problem import Insulin
 from optant.problems.insulin.rules import BolusRule
@@ -41,7 +41,8 @@ class LearnedDoses:
     """What `learn_doses` found.
 
     Attributes:
-        policy: Greedy on the Q-values of the best round. Where it has no data, it hands over to the standard rule.
+        policy: Greedy on the Q-values of the best round. Where it has no data, it hands over to the standard rule,
+            capped at the largest dose tried at that meal.
         log: The explored meals that it was learned from, a row each.
         scores: The mean score of each round's policy, on common luck. They chose the round, so score it afresh.
         standard_score: That of the standard rule, on the same luck.
@@ -85,7 +86,8 @@ def learn_doses(
         Q(s_i, a_i) = sum over j < lookahead of discount^j R_(i+j) + discount^lookahead max_a Q(s_(i+lookahead), a),
 
     where R is the score added up until the next meal. A dose is only recommended where it was tried at least three
-    times, at that meal and at a similar reading and count. Where none was, the standard rule gives the dose.
+    times, at that meal and at a similar reading and count. Where none was, the standard rule gives the dose,
+    but never more than the largest tried at that meal.
 
     Args:
         seed: Fixes the result. None draws one, which the result keeps.
@@ -127,12 +129,20 @@ def learn_doses(
         recent = _joined(logs[-_ROUNDS_KEPT:])
         policy = _greedy(_transitions(recent, lookahead, discount), basis, discount**lookahead, n_jobs)
         policy = policy.otherwise(standard)
-        scores.append(score(policy))
+        # Exploration may go beyond the doses tried so far. A recommendation may not.
+        capped = policy.otherwise(CappedRule(standard, _largest_doses(recent)))
+        scores.append(score(capped))
         if scores[-1] == max(scores):
-            best = policy, recent
+            best = capped, recent
     if not best[0].cover[1].any():
         raise ValueError(f"no dose was tried often enough to learn a better one: give more than episodes={episodes}")
     return LearnedDoses(*best, tuple(scores), score(standard), failures / (rounds * episodes), seed)
+
+
+def _largest_doses(log: "pd.DataFrame") -> tuple[float, ...]:
+    """For each meal; 0 for one that no episode lived to see."""
+    meals = range(int(log[["meal", "next_meal"]].to_numpy().max()) + 1)
+    return tuple(log.groupby("meal")["dose"].max().reindex(meals, fill_value=0.0).tolist())
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class BolusRule(Policy):
         """Ranges for `tune`. A setting that is given by meal is tuned by meal."""
         return {
             "carb_ratio": Real(2, 60, shape=np.shape(self.carb_ratio), log=True),
-            "correction_factor": Real(5, 300, shape=np.shape(self.correction_factor), log=True),
+            "correction_factor": Real(5, 1000, shape=np.shape(self.correction_factor), log=True),
             "target": Real(90, 200, shape=np.shape(self.target)),
         }
 
