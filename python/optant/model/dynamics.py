@@ -87,6 +87,14 @@ class Dynamics:
                 waiting += self.step[name].inputs
         return found
 
+    def steered(self) -> set[str]:
+        """The decisions, and the state variables and quantities of a step that they can move, at once or in time."""
+        moved, count = set(self._problem.decision), 0
+        while count < (count := len(moved)):
+            moved |= {name for name, quantity in self.step.items() if not moved.isdisjoint(quantity.inputs)}
+            moved |= {name for name in self._problem.state if following(name) in moved}
+        return moved
+
     @property
     def paid_on(self) -> set[str]:
         """The names that the reward, `done` and `final` take."""

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +20,7 @@ from optant.support.checks import on_offer, whole_number
 
 
 @dataclass(frozen=True, eq=False)
-class Planner(Policy):
+class Planner(Policy, ABC):
     """A policy whose decision is a function of the state and the step, worked out on its own model, `problem`.
 
     It sees the state alone, so it may be run on another version of the problem, or on a replay.
@@ -31,9 +32,9 @@ class Planner(Policy):
         if not isinstance(self.problem, Problem):
             raise TypeError(f"{type(self).__name__} needs a Problem first, not {self.problem!r}")
 
+    @abstractmethod
     def choose(self, state: Batch, rows: int, t: int) -> Batch:
         """A feasible array (rows, *shape) for each decision. A row's answer does not depend on the other rows."""
-        raise NotImplementedError
 
     def act(self, **values: Any) -> Any:
         """The decision for a state, or for arrays of states. With a horizon, give the step `t` too."""

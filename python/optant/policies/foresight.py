@@ -20,9 +20,9 @@ from optant.model.problem import Problem
 from optant.model.quantities import Values
 from optant.model.stepping import Stepper
 from optant.policies.candidates import Candidates
+from optant.policies.distinct import distinct
 from optant.policies.futures import Batch, picked
 from optant.policies.plans.handover import check_linear, linear_plan
-from optant.policies.plans.merging import distinct
 from optant.policies.plans.paths import Dealt
 from optant.policies.plans.search import Search, TooManyStates
 from optant.support.progress import Report, part_of

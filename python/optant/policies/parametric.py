@@ -2,6 +2,7 @@
 
 import functools
 import math
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
@@ -29,13 +30,13 @@ class Parametric(Planner):
 
     stackable: ClassVar[tuple[str, ...]] = ()
 
+    @abstractmethod
     def formula(self, stack: Stack, state: Batch, rows: int, t: int) -> Floats:
         """An array (candidates, components, rows of each candidate)."""
-        raise NotImplementedError
 
+    @abstractmethod
     def spaces(self) -> dict[str, Space]:
         """Default ranges for `tune`."""
-        raise NotImplementedError
 
     def choose(self, state: Batch, rows: int, t: int) -> Batch:
         return self.decided(self._own_stack, state, rows, t)

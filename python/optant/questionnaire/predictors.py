@@ -4,6 +4,7 @@ Each is built as `Predictor(features, training, learner)`. It takes answers (n, 
 predictions (n, k). A skipped answer counts as one that was not asked.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -137,7 +138,7 @@ class Subsets:
         return np.hstack([self._features.values(answers)[:, used], gaps])
 
 
-class _Donors:
+class _Donors(ABC):
     """A regression m0 on all answers, and training rows to compare a respondent with."""
 
     def __init__(self, features: Features, training: Training, learner: Learner) -> None:
@@ -162,8 +163,8 @@ class _Donors:
         distances = np.hstack([known, self._features.values(answers)]) @ self._terms
         return np.asarray(distances - distances.min(axis=1, keepdims=True))
 
-    def _predict(self, answers: Floats) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def _predict(self, answers: Floats) -> Floats: ...
 
 
 class Imputation(_Donors):

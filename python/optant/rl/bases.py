@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -35,20 +36,20 @@ class Axis:
         return np.asarray((column - self.low) / ((self.high - self.low) or 1.0))
 
 
-class Basis:
+class Basis(ABC):
     def over(self, spaces: Mapping[str, Space], seen: Mapping[str, Array] | None = None) -> "Features":
         """The features of these variables. An unbounded one takes its range from the values `seen`."""
         choices = {name: space for name, space in spaces.items() if isinstance(space, Choice)}
         numbers = {name: space for name, space in spaces.items() if name not in choices}
         return Features(self, choices, [axis for item in numbers.items() for axis in _axes(*item, seen)])
 
+    @abstractmethod
     def sizes(self, axes: list[Axis]) -> list[int]:
         """The width of each factor."""
-        raise NotImplementedError
 
+    @abstractmethod
     def factors(self, axes: list[Axis], values: Mapping[str, Array], rows: int) -> list[Floats]:
         """Arrays (rows, width). A row's features are all the products of one entry from each."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,8 @@ class Roles:
     """
 
     def __init__(self, problem: Problem) -> None:
-        dynamics, moved, count = problem.dynamics, set(problem.decision), 0
-        while count < (count := len(moved)):
-            moved |= {name for name, quantity in dynamics.step.items() if not moved.isdisjoint(quantity.inputs)}
-            moved |= {name for name in problem.state if following(name) in moved}
-        self.moved = moved
+        dynamics = problem.dynamics
+        self.moved = moved = dynamics.steered()
         self.formulas: dict[str, Formula] = {}
         for name, quantity in dynamics.step.items():
             if name in moved:

@@ -11,9 +11,9 @@ from optant.model.problem import Problem
 from optant.model.quantities import Conditional, MarkovMove
 from optant.model.sampling import Distribution, as_series
 from optant.model.spaces import Integer, Real, Space
+from optant.policies.distinct import distinct
 from optant.policies.futures import Batch, picked
 from optant.policies.plans.laws import mean_of, quantile_of, range_of, type_of
-from optant.policies.plans.merging import distinct
 from optant.policies.plans.paths import Paths
 from optant.support.checks import on_offer
 from optant.support.seeds import key_for

@@ -1,6 +1,7 @@
 """What the policies that plan along paths share."""
 
 import functools
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
@@ -96,9 +97,9 @@ class Lookahead(Planner):
         """How many paths each state weighs."""
         return 1
 
+    @abstractmethod
     def _paths(self, state: Batch, rows: int, t: int) -> tuple[Paths, Integers]:
         """The paths, and those that each state weighs, as an array (rows, path count)."""
-        raise NotImplementedError
 
     def _merit(self, worth: Worth) -> Worth:
         """One worth for each decision, from arrays (decisions, path count)."""

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from optant.support.seeds import key_for
 from optant.support.types import Array, Floats, Integers
 
 
-class Paths:
+class Paths(ABC):
     """A `Luck` under which row i follows the path `followed[i]`."""
 
     followed: Integers
@@ -32,11 +33,11 @@ class Paths:
         """The noises and next states of step `t` that are told, in place of being drawn or computed."""
         return {}
 
-    def drawn(self, name: str, law: Distribution, rows: int, t: int, shape: tuple[int, ...] | None) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def drawn(self, name: str, law: Distribution, rows: int, t: int, shape: tuple[int, ...] | None) -> Array: ...
 
-    def moved(self, name: str, move: MarkovMove, positions: Floats, t: int) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def moved(self, name: str, move: MarkovMove, positions: Floats, t: int) -> Array: ...
 
 
 class Walk(Futures):

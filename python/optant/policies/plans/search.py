@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optant.model.dynamics import following
 from optant.model.feasibility import Feasibility
 from optant.model.problem import Problem
 from optant.model.quantities import Values
 from optant.policies.candidates import Candidates, Pairs
+from optant.policies.distinct import distinct
 from optant.policies.futures import Batch, picked
-from optant.policies.plans.merging import distinct
 from optant.policies.plans.paths import Paths, Walk
 from optant.support.types import Array, Floats, Integers
 
@@ -227,10 +226,7 @@ class Search:
 
 def steered(problem: Problem) -> list[str]:
     """The state variables that decisions can move, at once or in time."""
-    moved: set[str] = set(problem.decision)
-    needs = {name: problem.dynamics.behind([following(name)]) for name in problem.state}
-    while more := {name for name in problem.state if name not in moved and needs[name] & moved}:
-        moved |= more
+    moved = problem.dynamics.steered()
     return [name for name in problem.state if name in moved]
 
 
